@@ -1,0 +1,1 @@
+"""The files and scores of the PhysioNet Challenge 2022. Needs NumPy only."""

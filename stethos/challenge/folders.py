@@ -1,0 +1,63 @@
+"""Finding and reading the text files of a Challenge data folder."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stethos.challenge.classes import State
+from stethos.challenge.patients import Patient, number, parse_patient
+from stethos.errors import StethosError, naming
+
+NOT_PATIENTS = {"license", "licence", "readme", "records", "sha256sums"}  # these come with a release
+
+
+def patient_folder(folder: Path) -> Path:
+    """The data folder itself, or the `training_data` within it, where a release keeps its patients."""
+    while (folder / "training_data").is_dir() and not _patient_names(folder):
+        folder /= "training_data"
+    return folder
+
+
+def patient_files(folder: Path) -> list[Path]:
+    """A data folder's patient files, in order of number if all have one, else of name."""
+    folder = patient_folder(folder)
+    names = sorted(_patient_names(folder))
+    if not names:
+        raise StethosError(f"{folder}: it holds no patient files (ID.txt)")
+    if all(name[:-4].isdecimal() for name in names):
+        names.sort(key=lambda name: int(name[:-4]))
+    return [folder / name for name in names]
+
+
+def _patient_names(folder: Path) -> list[str]:
+    with naming(folder):
+        texts = [name for name in os.listdir(folder) if name.lower().endswith(".txt")]
+    return [name for name in texts if not name.startswith(".") and name[:-4].lower() not in NOT_PATIENTS]
+
+
+def read_text(path: Path) -> str:
+    with naming(path):
+        return path.read_text(encoding="utf-8-sig")
+
+
+def read_patients(folder: Path) -> dict[Path, Patient]:
+    """Every patient of a data folder, so that a broken file is found before any work starts."""
+    patients = {}
+    for path in patient_files(folder):
+        text = read_text(path)
+        with naming(path):
+            patients[path] = parse_patient(text)
+    return patients
+
+
+def read_segmentation(path: Path) -> NDArray[np.float64]:
+    """Rows of start in seconds, end in seconds and state."""
+    rows = []
+    for line in filter(str.strip, read_text(path).splitlines()):
+        row = [number(word) for word in line.replace(",", ".").split()]
+        if len(row) != 3 or row[2] not in tuple(State) or not np.isfinite(row).all():
+            raise StethosError(f"{path}: {line[:60]!r} is not 'START END STATE' with a state from 0 to 4")
+        rows.append(row)
+    return np.array(rows).reshape(-1, 3)
