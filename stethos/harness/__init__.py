@@ -1,0 +1,1 @@
+"""Fitting, folds, devices and model folders, for any task. Knows no hearts and no coughs."""
