@@ -1,0 +1,1 @@
+"""The heart model: from recordings to murmur and outcome labels."""

@@ -1,0 +1,135 @@
+"""Fitting a decider to evidence from networks that never saw the patients."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from stethos.challenge.classes import Murmur, Outcome
+from stethos.challenge.patients import TIMINGS
+from stethos.challenge.scores import Array, cost
+from stethos.heart.data import Case
+from stethos.heart.deciding import (
+    DOUBTFUL_FROM,
+    LEAST_HEART,
+    PRESENT_FROM,
+    CalibratedDecider,
+    Decider,
+    Linear,
+    likeliest,
+)
+from stethos.heart.listening import Evidence
+from stethos.heart.rules import Chances, Verdict, patient_verdict, unjudged
+
+PRESENT_INPUTS = ("present", "murmur_frames")
+DOUBTFUL_INPUTS = ("unknown", "heart")
+ABNORMAL_INPUTS = ("abnormal", "present", "infant", "past_childhood", "pregnant", "build")
+REFITS = 4
+LEAST_DESCRIBED = 20  # patients with a murmur, below which beating the commonest class says nothing
+
+Label = TypeVar("Label", str, bool)
+
+
+@dataclass(frozen=True)
+class Heard:
+    case: Case
+    evidence: Sequence[Evidence]  # for each of the case's recordings
+
+    def audible(self) -> list[Evidence]:
+        return [evidence for evidence in self.evidence if evidence["heart"] >= LEAST_HEART]
+
+    def verdicts(self, decider: Decider) -> list[Verdict]:
+        return [*map(decider.decide, self.evidence), *map(unjudged, self.case.faults)]
+
+
+def fit_decider(patients: Sequence[Heard]) -> CalibratedDecider:
+    murmurs = [(heard.audible(), heard.case.labels.murmur) for heard in patients]
+    outcomes = [(heard.audible(), heard.case.labels.outcome) for heard in patients]
+    decider = CalibratedDecider(
+        present=_fit_any(murmurs, Murmur.PRESENT, (Murmur.ABSENT, Murmur.UNKNOWN), PRESENT_INPUTS, ridge=1),
+        doubtful=_fit_any(murmurs, Murmur.UNKNOWN, (Murmur.ABSENT,), DOUBTFUL_INPUTS, ridge=1),
+        abnormal=_fit_any(outcomes, Outcome.ABNORMAL, (Outcome.NORMAL,), ABNORMAL_INPUTS, ridge=10),
+        operating_points=Chances(PRESENT_FROM, DOUBTFUL_FROM, abnormal=0.0),
+        timings=_fit_description(patients, "timing", TIMINGS),
+        grades=_fit_description(patients, "grade", ("grade", "present")),
+    )
+    if decider.abnormal is None:
+        return decider
+    verdicts = [patient_verdict(heard.verdicts(decider)) for heard in patients]
+    return replace(decider, operating_points=decider.operating_points._replace(abnormal=_cheapest(verdicts)))
+
+
+def _fit_any(
+    patients: Sequence[tuple[list[Evidence], str | None]],
+    yes: str,
+    no: Sequence[str],
+    inputs: Sequence[str],
+    ridge: float,
+) -> Linear | None:
+    """A recording's logit, such that the highest among a patient's recordings is calibrated for the patient.
+
+    The any-rules make the most worrying recording the deciding one, so each refit learns from that alone.
+    """
+    bags = [(bag, label == yes) for bag, label in patients if bag and label in (yes, *no)]
+    if len({answer for _, answer in bags}) < 2:
+        return None
+    rows = [(evidence, answer) for bag, answer in bags for evidence in bag]
+    for _ in range(REFITS + 1):
+        score = _regress(rows, inputs, ridge)[True]
+        rows = [(max(bag, key=score), answer) for bag, answer in bags]
+    return score
+
+
+def _cheapest(patients: Sequence[Verdict]) -> float:
+    """The threshold of least expected cost. Probabilities give a smoother curve than labels would."""
+    chance = np.array([verdict.chances.abnormal for verdict in patients])
+    anyway = np.array([verdict.murmur is not Murmur.ABSENT for verdict in patients])
+    thresholds = np.linspace(0, 1, 501)
+    referred = anyway | (chance >= thresholds[:, None])
+    treated = referred @ chance
+    return float(
+        thresholds[cost(len(chance), referred.sum(axis=1), treated, chance.sum() - treated).argmin()]
+    )
+
+
+def _fit_description(patients: Sequence[Heard], field: str, inputs: Sequence[str]) -> dict[str, Linear]:
+    """A score for each timing or grade, if on held-out patients that beats always naming the commonest."""
+    pairs = (zip(heard.evidence, heard.case.recordings, strict=True) for heard in patients)
+    bags = [[(evidence, label) for evidence, rec in bag if (label := getattr(rec, field))] for bag in pairs]
+    bags = [bag for bag in bags if bag]
+    halves = [[row for bag in bags[start::2] for row in bag] for start in (0, 1)]
+    if len(bags) < LEAST_DESCRIBED or any(len({label for _, label in half}) < 2 for half in halves):
+        return {}
+    right = 0
+    for taught, tested in (halves, halves[::-1]):
+        classes = _regress(taught, inputs, ridge=3)
+        right += sum(likeliest(classes, evidence) == label for evidence, label in tested)
+    rows = halves[0] + halves[1]
+    return (
+        _regress(rows, inputs, ridge=3) if right > max(Counter(label for _, label in rows).values()) else {}
+    )
+
+
+def _regress(
+    rows: Sequence[tuple[Evidence, Label]], inputs: Sequence[str], ridge: float
+) -> dict[Label, Linear]:
+    """Logistic regression on standardised inputs: a score for each class."""
+    table: Array = np.array([[evidence[name] for name in inputs] for evidence, _ in rows])
+    averages = np.nansum(table, axis=0) / np.isfinite(table).sum(axis=0).clip(min=1)
+    centred = np.nan_to_num(table - averages)
+    scale = centred.std(axis=0).clip(min=0.1)
+    model = LogisticRegression(C=1 / ridge, max_iter=1000).fit(centred / scale, [label for _, label in rows])
+    weights, biases = model.coef_ / scale, model.intercept_
+    if len(model.classes_) == 2:  # scikit-learn then scores only the second class
+        weights, biases = np.vstack([0 * weights, weights]), np.append(0, biases)
+
+    def named(values: Array) -> dict[str, float]:
+        return dict(zip(inputs, values.tolist(), strict=True))
+
+    scores = (
+        Linear(float(bias), named(row), named(averages)) for bias, row in zip(biases, weights, strict=True)
+    )
+    return dict(zip(model.classes_.tolist(), scores, strict=True))

@@ -1,0 +1,65 @@
+"""From the verdicts on a patient's recordings to the verdict on the patient."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stethos.challenge.classes import CLASSES, Murmur, Outcome
+
+
+class Chances(NamedTuple):
+    """Three yes-or-no questions, from which the five classes' probabilities follow."""
+
+    present: float
+    doubtful: float  # of Unknown, given that no murmur is present
+    abnormal: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    murmur: Murmur
+    outcome: Outcome
+    chances: Chances
+    reason: str | None = None  # why a recording could not be judged
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        present, doubtful, abnormal = self.chances
+        return {
+            Murmur.PRESENT: present,
+            Murmur.UNKNOWN: (1 - present) * doubtful,
+            Murmur.ABSENT: (1 - present) * (1 - doubtful),
+            Outcome.ABNORMAL: abnormal,
+            Outcome.NORMAL: 1 - abnormal,
+        }
+
+    def as_output(self) -> tuple[list[str], list[int], list[float]]:
+        """The classes, labels and probabilities that the Challenge asks for."""
+        labels = [int(name in (self.murmur, self.outcome)) for name in CLASSES]
+        return [str(name) for name in CLASSES], labels, [self.probabilities[name] for name in CLASSES]
+
+
+def unjudged(reason: str) -> Verdict:
+    """What could not be heard clears nobody."""
+    return Verdict(Murmur.UNKNOWN, Outcome.ABNORMAL, Chances(present=0.0, doubtful=1.0, abnormal=0.5), reason)
+
+
+def patient_murmur(recordings: Sequence[Murmur]) -> Murmur:
+    """Any Present, else any Unknown, else Absent."""
+    return min(recordings, key=list(Murmur).index)
+
+
+def patient_outcome(recordings: Sequence[Outcome]) -> Outcome:
+    """Any Abnormal, else Normal."""
+    return Outcome.ABNORMAL if Outcome.ABNORMAL in recordings else Outcome.NORMAL
+
+
+def patient_verdict(recordings: Sequence[Verdict]) -> Verdict:
+    """The most worrying recording answers each question, for labels and probabilities alike."""
+    if not recordings:
+        return unjudged("there is no recording")
+    return Verdict(
+        patient_murmur([verdict.murmur for verdict in recordings]),
+        patient_outcome([verdict.outcome for verdict in recordings]),
+        Chances(*map(max, zip(*(verdict.chances for verdict in recordings), strict=True))),
+    )
