@@ -1,0 +1,76 @@
+import json
+import os
+import shutil
+
+import pytest
+
+import stethos
+from stethos.errors import StethosError
+from stethos.harness import store
+from stethos.harness.settings import Settings
+from tests.support import TINY, contents, refusal
+
+
+def save(folder, weights):
+    store.save(folder, "toy", Settings(), {"weights.bin": weights})
+
+
+def read(folder):
+    with store.opened(folder, "toy") as stored:
+        return stored.files["weights.bin"]
+
+
+def test_saving_again_replaces_our_files_and_no_others(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    save(tmp_path, b"old")
+    save(tmp_path, b"new")
+    assert read(tmp_path) == b"new"
+    assert len(contents(tmp_path)) == 3
+    assert contents(tmp_path)["notes.txt"] == b"mine"
+
+
+@pytest.mark.parametrize("good_writes", [0, 1])
+def test_a_full_disk_leaves_the_old_model_whole(tmp_path, monkeypatch, good_writes):
+    save(tmp_path, b"old")
+    room = [None] * good_writes
+
+    def fsync(_):
+        if not room:
+            raise OSError(28, "No space left on device")
+        room.pop()
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(StethosError, match="No space left"):
+        save(tmp_path, b"new")
+    assert read(tmp_path) == b"old"
+
+
+def test_someone_elses_manifest_is_left_alone(few, tmp_path):
+    (tmp_path / "manifest.json").write_text('{"name": "a web app"}')
+    assert "will not be overwritten" in refusal("train", few, tmp_path, settings=TINY)
+    assert "a web app" in (tmp_path / "manifest.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"stethos_format": 99}, "needs a newer Stethos"),
+        ({"kind": "cough"}, "holds a cough model"),
+        ({"files": {"network-0.safetensors": "../elsewhere"}}, "damaged"),
+        ({"files": {}}, "lists no network"),
+        ({"settings": {"width": 8}}, "does not describe a whole model"),
+        ({"decider": {}}, "does not describe a whole model"),
+    ],
+)
+def test_a_damaged_manifest_is_refused(model_folder, tmp_path, change, cause):
+    manifest = shutil.copytree(model_folder, tmp_path / "model") / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    with pytest.raises(StethosError, match=cause):
+        stethos.load(manifest.parent)
+
+
+def test_damaged_weights_are_refused_by_name(model_folder, tmp_path):
+    weights = next(shutil.copytree(model_folder, tmp_path / "model").glob("*.safetensors"))
+    weights.write_bytes(weights.read_bytes()[:-4] + b"oops")
+    with pytest.raises(StethosError, match=f"{weights.name}: it is damaged"):
+        stethos.load(weights.parent)

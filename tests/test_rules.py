@@ -1,0 +1,76 @@
+"""The any-rules, and what each recording's verdict promises."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import team_code
+from stethos.challenge.classes import Murmur, Outcome
+from stethos.heart.deciding import PlainDecider
+from stethos.heart.rules import Chances, Verdict, patient_verdict
+from tests.support import RATE_HZ, heart_sound
+
+SOUNDS = {"clear": heart_sound(), "murmur": heart_sound(murmur_level=0.4), "silent": np.zeros(40_000)}
+CHANCE = st.floats(0, 1)
+VERDICTS = st.builds(
+    Verdict, st.sampled_from(Murmur), st.sampled_from(Outcome), st.builds(Chances, CHANCE, CHANCE, CHANCE)
+)
+
+
+@pytest.fixture(scope="module")
+def run(model_folder):
+    model = team_code.load_challenge_model(str(model_folder), 0)
+
+    def run(*sounds, fields=""):
+        text = f"1 {len(sounds)} {RATE_HZ}\n" + "AV 1.hea 1.wav\n" * len(sounds) + fields
+        classes, labels, chances = team_code.run_challenge_model(model, text, [SOUNDS[s] for s in sounds], 0)
+        answer = [name for name, label in zip(classes, labels, strict=True) if label]
+        return answer, dict(zip(classes, chances, strict=True))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("sounds", "expected"),
+    [
+        (["clear", "clear"], ["Absent", "Normal"]),
+        (["clear", "clear", "murmur", "clear"], ["Present", "Abnormal"]),
+        (["clear", "silent"], ["Unknown", "Abnormal"]),
+        (["silent", "murmur"], ["Present", "Abnormal"]),
+        ([], ["Unknown", "Abnormal"]),
+    ],
+)
+def test_the_most_worrying_recording_decides(run, sounds, expected):
+    answer, probabilities = run(*sounds)
+    assert answer == expected
+    assert max(Murmur, key=probabilities.get) == expected[0]
+
+
+def test_demographics_move_the_outcome_alone(run):
+    _, without = run("clear")
+    _, given = run("clear", fields="#Age: Infant\n#Height: 60\n#Weight: 9\n")
+    assert given["Abnormal"] != without["Abnormal"]
+    assert [given[name] for name in Murmur] == [without[name] for name in Murmur]
+
+
+@given(st.lists(VERDICTS, min_size=1, max_size=6))
+def test_any_present_and_any_abnormal(recordings):
+    patient = patient_verdict(recordings)
+    murmurs = {verdict.murmur for verdict in recordings}
+    assert (patient.murmur == "Present") == ("Present" in murmurs)
+    assert (patient.murmur == "Absent") == (murmurs == {"Absent"})
+    assert (patient.outcome == "Normal") == all(verdict.outcome == "Normal" for verdict in recordings)
+    assert patient == patient_verdict(recordings[::-1])
+    probabilities = patient.as_output()[2]
+    assert (sum(probabilities[:3]), sum(probabilities[3:])) == pytest.approx((1, 1))
+    assert min(probabilities) >= 0
+
+
+@given(st.floats(-9, 9), st.floats(-9, 9), st.floats(-9, 9))
+def test_the_papers_way_takes_the_most_likely_class(present, unknown, abnormal):
+    verdict = PlainDecider().decide({"present": present, "unknown": unknown, "abnormal": abnormal})
+    odds = np.exp([present, unknown, 0])
+    assert verdict.as_output()[2][:3] == pytest.approx(odds / odds.sum(), abs=1e-9)
+    assert verdict.probabilities[verdict.murmur] == pytest.approx(odds.max() / odds.sum())
+    assert verdict.probabilities[verdict.outcome] >= 0.5
