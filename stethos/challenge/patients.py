@@ -54,9 +54,10 @@ class Patient:
     fields: Mapping[str, str]
 
     @property
-    def other_id(self) -> str | None:
-        """The number under which the same person came to another campaign."""
-        return self._field("Additional ID")
+    def ids(self) -> tuple[str, ...]:
+        """With the number under which the same person came to another campaign, if there is one."""
+        other = self._field("Additional ID")
+        return (self.id, other.removesuffix(".0")) if other else (self.id,)
 
     def demographics(self) -> Demographics:
         pregnancy = match(self._field("Pregnancy status"), ("True", "1", "False", "0"))

@@ -1,6 +1,5 @@
 """From the network's frames to beats: S1, systole, S2 and diastole, always in that order."""
 
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,12 @@ from stethos.heart.features import COLUMNS_PER_FRAME, hop_samples
 from stethos.heart.network import FASTEST_PER_MINUTE, SLOWEST_PER_MINUTE, STATES
 
 NAMES = ("S1", "systole", "S2", "diastole")
-CHANGE_PENALTY = 1.0  # in nats
+USUAL_S = (0.12, 0.15, 0.1, 0.25)
+LONGEST_S = 1.6  # a diastole at under 40 a minute
+FIRST_SPREAD, SECOND_SPREAD = 0.6, 0.2  # of the log of a state's duration
+MOST_SURPRISE = 10.0  # in nats: an extra beat or a pause stays possible
+
+Run = tuple[int, int, int]  # first column, the column after the last, state
 
 
 class Segment(NamedTuple):
@@ -21,33 +25,51 @@ class Segment(NamedTuple):
 
 
 def decode(states: NDArray[np.float32], start_s: float, config: Config) -> list[Segment]:
-    """The likeliest legal segmentation of (frames, STATES) logits, to the spectrogram's column."""
-    columns = np.arange(len(states) * COLUMNS_PER_FRAME) / COLUMNS_PER_FRAME
-    logits = np.stack([np.interp(columns, np.arange(len(states)), track) for track in states.T], axis=1)
+    """Segment (frames, STATES) logits twice: for any heart, then for the durations that this one showed."""
     step_s = hop_samples(config) / config.rate_hz
-    first_s = start_s + (config.window_s - step_s) / 2
-    segments, column = [], 0
-    for state, run in groupby(_viterbi((logits / COLUMNS_PER_FRAME).tolist())):
-        start, column = column, column + len(list(run))
-        segments.append(
-            Segment(round(first_s + start * step_s, 3), round(first_s + column * step_s, 3), NAMES[state])
+    frames = np.arange(len(states) * COLUMNS_PER_FRAME) / COLUMNS_PER_FRAME
+    logits = (
+        np.stack([np.interp(frames, np.arange(len(states)), track) for track in states.T]) / COLUMNS_PER_FRAME
+    )
+    usual, longest = np.array(USUAL_S) / step_s, round(LONGEST_S / step_s)
+    runs = _best_runs(logits, usual, FIRST_SPREAD, longest)
+    for state in range(STATES):
+        usual[state] = np.median(
+            [end - start for start, end, its in runs[1:-1] if its == state] or usual[state]
         )
-    return segments
+    first_s = start_s + (config.window_s - step_s) / 2
+    return [
+        Segment(round(first_s + start * step_s, 3), round(first_s + end * step_s, 3), NAMES[state])
+        for start, end, state in _best_runs(logits, usual, SECOND_SPREAD, longest)
+    ]
 
 
-def _viterbi(logits: list[list[float]]) -> list[int]:
-    """The best path on which a state either lasts or gives way to the next."""
-    best = [0.0] * STATES
-    changes = []
-    for column in logits:
-        entering = [best[state - 1] - CHANGE_PENALTY for state in range(STATES)]
-        changes.append([new > old for new, old in zip(entering, best, strict=True)])
-        best = [max(new, old) + logit for new, old, logit in zip(entering, best, column, strict=True)]
-    state, path = best.index(max(best)), []
-    for changed in reversed(changes):
-        path.append(state)
-        state = (state - changed[state]) % STATES
-    return path[::-1]
+def _best_runs(
+    logits: NDArray[np.float64], usual: NDArray[np.float64], spread: float, longest: int
+) -> list[Run]:
+    """Viterbi over whole runs of a state, each with a log-normal duration. Logits are (STATES, columns).
+
+    The first run may begin before the recording does, and the last may end after it.
+    """
+    columns, states = logits.shape[1], np.arange(STATES)
+    durations = np.arange(longest, 0, -1)
+    surprise = np.minimum(0.5 * (np.log(durations / usual[:, None]) / spread) ** 2, MOST_SURPRISE)
+    totals = np.pad(logits, ((0, 0), (0, longest))).cumsum(axis=1).T  # (ends, STATES)
+    entering = np.zeros((STATES, longest + len(totals)))  # the best score before a run, less the total so far
+    choices, scores = np.zeros(totals.shape, dtype=int), np.zeros(totals.shape)
+    for last, total in enumerate(totals):
+        options = entering[:, last : last + longest] - surprise
+        choices[last] = options.argmax(axis=1)
+        scores[last] = options[states, choices[last]] + total
+        entering[:, last + longest] = scores[last][states - 1] - total
+    overhang, state = divmod(int(scores[columns - 1 :].argmax()), STATES)
+    runs, end = [], columns + overhang
+    while end > 0:
+        start = end - int(durations[choices[end - 1, state]])
+        if start < columns:
+            runs.append((max(start, 0), min(end, columns), state))
+        end, state = start, (state - 1) % STATES
+    return runs[::-1]
 
 
 def heart_rate(segments: list[Segment]) -> float | None:

@@ -24,10 +24,10 @@ from stethos.heart.deciding import (
 from stethos.heart.listening import Evidence
 from stethos.heart.rules import Chances, Verdict, patient_verdict, unjudged
 
-PRESENT_INPUTS = ("present", "murmur_frames")
+PRESENT_INPUTS = ("present", "murmur_frames", "heart")
 DOUBTFUL_INPUTS = ("unknown", "heart")
 ABNORMAL_INPUTS = ("abnormal", "present", "infant", "past_childhood", "pregnant", "build")
-REFITS = 4
+REFITS = 3
 LEAST_DESCRIBED = 20  # patients with a murmur, below which beating the commonest class says nothing
 
 Label = TypeVar("Label", str, bool)
@@ -118,8 +118,8 @@ def _regress(
 ) -> dict[Label, Linear]:
     """Logistic regression on standardised inputs: a score for each class."""
     table: Array = np.array([[evidence[name] for name in inputs] for evidence, _ in rows])
-    averages = np.nansum(table, axis=0) / np.isfinite(table).sum(axis=0).clip(min=1)
-    centred = np.nan_to_num(table - averages)
+    usual = np.nanmedian(np.where(np.isnan(table).all(axis=0), 0, table), axis=0)
+    centred = np.nan_to_num(table - usual)
     scale = centred.std(axis=0).clip(min=0.1)
     model = LogisticRegression(C=1 / ridge, max_iter=1000).fit(centred / scale, [label for _, label in rows])
     weights, biases = model.coef_ / scale, model.intercept_
@@ -130,6 +130,6 @@ def _regress(
         return dict(zip(inputs, values.tolist(), strict=True))
 
     scores = (
-        Linear(float(bias), named(row), named(averages)) for bias, row in zip(biases, weights, strict=True)
+        Linear(float(bias), named(row), named(usual)) for bias, row in zip(biases, weights, strict=True)
     )
     return dict(zip(model.classes_.tolist(), scores, strict=True))

@@ -65,7 +65,6 @@ PRESETS = {
     "default": Config(),
     "quick": Config(folds=2, epochs=10, min_steps=400, batch_size=24, crop_s=4.0, width=48, blocks=1),
     "paper": Config(
-        epochs=10,
         learning_rate=1e-3,
         window_s=0.032,
         hop_s=0.016,

@@ -48,7 +48,7 @@ class Case:
 
     def marks(self) -> Iterator[Hashable]:
         """Whatever would show another case to be the same person."""
-        yield from filter(None, (self.name, self.patient.id, self.patient.other_id))
+        yield from (self.name, *self.patient.ids)
         yield from (("sound", recording.fingerprint) for recording in self.recordings)
 
 

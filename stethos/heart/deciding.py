@@ -11,7 +11,7 @@ from stethos.challenge.scores import MURMUR_WEIGHTS
 from stethos.heart.listening import Evidence
 from stethos.heart.rules import Chances, Verdict, unjudged
 
-LEAST_HEART = -1.0  # the logit below which a recording holds no heart that can be judged
+LEAST_HEART = 0.0  # the logit below which a recording holds no heart that can be judged
 NO_HEART = "no regular heartbeat was heard in it"
 DIASTOLIC = "Diastolic"
 
@@ -23,14 +23,14 @@ PRESENT_FROM, DOUBTFUL_FROM = (
 
 @dataclass(frozen=True)
 class Linear:
-    """A weighted sum of evidence. A missing value counts as the average one."""
+    """A weighted sum of evidence. A missing value counts as the usual one."""
 
     bias: float
     weights: dict[str, float]
-    averages: dict[str, float]
+    usual: dict[str, float]
 
     def __call__(self, evidence: Evidence) -> float:
-        terms = (weight * (evidence[name] - self.averages[name]) for name, weight in self.weights.items())
+        terms = (weight * (evidence[name] - self.usual[name]) for name, weight in self.weights.items())
         return self.bias + sum(term for term in terms if not math.isnan(term))
 
 

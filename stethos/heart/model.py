@@ -1,7 +1,8 @@
 """A trained heart model: its networks and its decider, in memory and in a model folder."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,18 @@ KIND = "heart"
 
 @dataclass(frozen=True, kw_only=True)
 class RecordingResult(Verdict):
-    segments: Sequence[beats.Segment] = ()
-    heart_rate: float | None = None  # beats a minute
     timing: str | None = None  # of a murmur, like the grade
     grade: str | None = None
+    decode: Callable[[], list[beats.Segment]] = field(default=list, repr=False, compare=False)
+
+    @cached_property
+    def segments(self) -> list[beats.Segment]:
+        """Decoded when first asked for, since a verdict does not need them."""
+        return self.decode()
+
+    @property
+    def heart_rate(self) -> float | None:
+        return beats.heart_rate(self.segments)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,14 +76,10 @@ class HeartModel:
         verdict = self.decider.decide(hearing.evidence)
         if verdict.reason:
             return RecordingResult(**vars(verdict))
-        segments = beats.decode(hearing.states, start_s, self.config)
-        timing, grade = (
-            self.decider.describe(hearing.evidence) if verdict.murmur is Murmur.PRESENT else (None, None)
-        )
-        rate = beats.heart_rate(segments)
-        return RecordingResult(
-            **vars(verdict), segments=segments, heart_rate=rate, timing=timing, grade=grade
-        )
+        present = verdict.murmur is Murmur.PRESENT
+        timing, grade = self.decider.describe(hearing.evidence) if present else (None, None)
+        decode = partial(beats.decode, hearing.states, start_s, self.config)
+        return RecordingResult(**vars(verdict), timing=timing, grade=grade, decode=decode)
 
     def save(self, folder: Path, log: bytes, **details: Any) -> None:
         files = {

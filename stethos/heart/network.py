@@ -22,6 +22,7 @@ from stethos.heart.layers import (
 )
 
 STATES = 4  # S1, systole, S2, diastole
+MASKED_BELOW = 1e-3  # of a bin's mean power: what is fainter than this is drowned out, for an ear too
 DILATIONS = (1, 2, 4, 8)
 RHYTHM_BANDS = 4
 SLOWEST_PER_MINUTE, FASTEST_PER_MINUTE = 40, 220
@@ -52,7 +53,7 @@ class HeartNetwork(nn.Module):
     def forward(self, power: Tensor, person: Tensor) -> Logits:
         """Judge crops of a spectrogram, (crops, columns, bins), given their encoded demographics."""
         config = self.config
-        level = (power + POWER_FLOOR).log() / 2
+        level = (power + MASKED_BELOW * power.mean(dim=1, keepdim=True) + POWER_FLOOR).log() / 2
         colour = level.mean(dim=1)  # (crops, bins): mostly the stethoscope's, so only the outcome sees it
         level = 3 * ((level - colour[:, None]) / 3).tanh()  # a soft limit makes very clean sound familiar
 

@@ -33,9 +33,10 @@ def auscultate(rng: Generator, heart: Heart, seconds: float, rate_hz: int) -> tu
     """A recording and its segmentation."""
     t = np.arange(round(seconds * rate_hz)) / rate_hz
     segments = _beats(rng, heart.per_minute, seconds)
-    valves, flow = np.zeros((2, len(t)))
+    valves, flow, filling = np.zeros((3, len(t)))
     onset, end = SPANS[heart.timing]
     levels, sharpness = {State.S1: 1, State.S2: log_uniform(rng, 0.4, 1.8)}, log_uniform(rng, 1.5, 10)
+    s3_after_s, s3_width_s = rng.uniform(0.03, 0.1), rng.uniform(0.015, 0.035)
     for start_s, end_s, state in segments:
         span = slice(*np.searchsorted(t, (start_s, end_s)))
         along = (t[span] - start_s) / (end_s - start_s)
@@ -43,12 +44,18 @@ def auscultate(rng: Generator, heart: Heart, seconds: float, rate_hz: int) -> tu
             valves[span] = levels[state] * np.sin(np.pi * along) ** sharpness
         elif state is State.SYSTOLE:
             flow[span] = np.sin(np.pi * np.clip((along - onset) / (end - onset), 0, 1)) ** 0.5
+        else:
+            filling[span] = np.exp(-0.5 * ((t[span] - start_s - s3_after_s) / s3_width_s) ** 2)
     thud = band_noise(rng, len(t), rate_hz, rng.uniform(40, 130), rng.uniform(0.5, 1.4))
     click = band_noise(rng, len(t), rate_hz, 300, 2)
     ringing = _fade(valves, round(rng.uniform(0.01, 0.06) * rate_hz))
     wave = (valves + log_uniform(rng, 0.005, 0.3) * ringing) * thud + log_uniform(
         rng, 0.002, 0.3
     ) * valves**2 * click
+    if rng.random() < 0.4:  # a third sound is normal in the young, and is no murmur
+        wave += (
+            log_uniform(rng, 0.03, 0.4) * filling * band_noise(rng, len(t), rate_hz, rng.uniform(30, 65), 0.5)
+        )
     wave += heart.murmur_level * flow * band_noise(rng, len(t), rate_hz, rng.uniform(130, 280), 0.6)
     wave += heart.noise_level * band_noise(rng, len(t), rate_hz, 50, rng.uniform(1.2, 3))
     return wave, segments
