@@ -25,7 +25,7 @@ class Config(Settings):
     attention_heads: int = within(2, 1)
     feed_forward: int = within(128, 1)
     pooling: str = one_of("attention", "first-step")
-    dropout: float = within(0.1, 0, 0.9)
+    dropout: float = within(0.2, 0, 0.9)
     late_demographics: bool = False
     murmur_link: bool = False
     pretrained: str = ""
@@ -43,7 +43,7 @@ class Config(Settings):
     # Losses, beside the murmur's weight of 1
     segmentation_loss: str = one_of("cross-entropy", "squared")
     segmentation_weight: float = within(1.0, 0)
-    outcome_weight: float = within(0.5, 0)
+    outcome_weight: float = within(1.0, 0)
     description_weight: float = within(0.3, 0)
     metric_weight: float = within(0.0, 0)
     elsewhere_weight: float = within(0.3, 0, 1)
@@ -74,6 +74,7 @@ PRESETS = {
         attention_heads=8,
         feed_forward=320,
         pooling="first-step",
+        dropout=0.1,
         pretrained="paper",
         crop_jitter=0.6,
         stretch=1,
@@ -84,7 +85,6 @@ PRESETS = {
         synthetic_share=0,
         no_heart_share=0,
         segmentation_loss="squared",
-        outcome_weight=1,
         description_weight=0,
         metric_weight=1,
         elsewhere_weight=1,

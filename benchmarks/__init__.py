@@ -1,0 +1,1 @@
+"""Measurements of the heart model. Each module is a command: `python -m benchmarks.NAME --help`."""
