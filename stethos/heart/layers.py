@@ -1,6 +1,7 @@
 """The layers of the heart network. Each takes and gives (crops, time, channels), unless it says otherwise."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 
@@ -67,9 +68,9 @@ class SelfAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         query, key, value = self.project(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        # On crops this short, the plain form trains faster on a CPU than torch's fused kernel does.
-        attention = (query * query.shape[3] ** -0.5 @ key.transpose(2, 3)).softmax(dim=3)
-        merged: Tensor = self.merge((attention @ value).transpose(1, 2).flatten(2))
+        with torch.autocast("cpu", enabled=False):  # a CPU's fused kernel is slow to train in bfloat16
+            attended = F.scaled_dot_product_attention(query.float(), key.float(), value.float())
+        merged: Tensor = self.merge(attended.transpose(1, 2).flatten(2))
         return merged
 
 
@@ -89,8 +90,8 @@ class AttentionPooling(nn.Module):
         self.score = nn.Linear(width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        attended = self.score(x).softmax(dim=1).transpose(1, 2) @ x
-        return torch.cat([attended[:, 0], x.mean(dim=1)], dim=1)
+        attended = (self.score(x).softmax(dim=1) * x).sum(dim=1)
+        return torch.cat([attended, x.mean(dim=1)], dim=1)
 
 
 class FirstStepPooling(nn.Module):
