@@ -13,6 +13,7 @@ import numpy as np
 import scipy as sp
 import scipy.io.wavfile
 
+from stethos import files as _files
 from stethos.challenge import folders as _folders
 from stethos.challenge import outputs as _outputs
 from stethos.challenge import patients as _patients
@@ -44,7 +45,7 @@ def find_patient_files(data_folder: str) -> list[str]:
 
 
 def load_patient_data(filename: str) -> str:
-    return _folders.read_text(Path(filename))
+    return _files.read_text(Path(filename))
 
 
 def load_wav_file(filename: str) -> tuple[Any, int]:

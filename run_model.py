@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos.audio import read_wav
-from stethos.challenge.folders import read_patients, read_text
-from stethos.challenge.outputs import make_folder, write_output
+from stethos import audio
+from stethos.challenge.folders import patient_files, read_patient_file
+from stethos.challenge.outputs import claim_outputs, write_output
 from stethos.console import Console
 from stethos.errors import StethosError, one_line_errors
+from stethos.files import Finder, read_text
 
 
 def run_model(model_folder: str, data: Path, outputs: Path, console: Console) -> None:
-    patients = read_patients(data)
+    patients = {path: read_patient_file(path) for path in patient_files(data)}
     from team_code import load_challenge_model, run_challenge_model
 
     model = load_challenge_model(model_folder, console.verbosity)
-    make_folder(outputs)
-    for path in console.progress(patients, "Running", "patient"):
-        patient = patients[path]
-        recordings = [
-            read_or_warn(path.parent / files.audio, patient.rate_hz, console) for files in patient.recordings
-        ]
+    claim_outputs(outputs, (path.stem for path in patients))
+    find = Finder()
+    for path, patient in console.progress(patients.items(), "Running", "patient"):
+        paths = (find(path.parent / files.audio) for files in patient.recordings)
+        recordings = [read_or_warn(its_path, patient.rate_hz, console) for its_path in paths]
         answer = run_challenge_model(model, read_text(path), recordings, console.verbosity)
         write_output(outputs / f"{path.stem}.csv", patient.id, *answer)
 
@@ -33,10 +33,14 @@ def run_model(model_folder: str, data: Path, outputs: Path, console: Console) ->
 def read_or_warn(path: Path, rate_hz: int, console: Console) -> NDArray[Any]:
     """One bad file does not end the run: the entry gets an empty recording in its place."""
     try:
-        return read_wav(path, rate_hz)
+        samples = audio.read(path, rate_hz, expected_hz=rate_hz).samples
     except StethosError as error:
         console.warn(str(error))
         return np.zeros(0, dtype=np.int16)
+    # Entries expect the Challenge's 16-bit files as the whole numbers that they store.
+    scaled = np.float32(32768) * (samples[:, 0] if samples.shape[1] == 1 else samples)
+    whole = scaled.clip(-32768, 32767).astype(np.int16)
+    return whole if np.array_equal(whole, scaled) else scaled
 
 
 if __name__ == "__main__":

@@ -35,10 +35,8 @@ def run_challenge_model(
     model: HeartModel, data: str, recordings: Sequence[ArrayLike], verbose: int
 ) -> tuple[list[str], list[int], list[float]]:
     patient = parse_patient(data)
-    result = model.screen(
-        [(samples, patient.rate_hz) for samples in recordings], person=patient.demographics()
-    )
+    result = model.screen_samples(recordings, patient.rate_hz, patient.demographics()[0])
     for files, recording in zip(patient.recordings, result.recordings, strict=False):
-        if recording.reason:
-            Console(verbose).say(f"{files.audio} counts as Unknown: {recording.reason}")
-    return result.as_output()
+        if not recording.verdict.judged:
+            Console(verbose).warn(f"{files.audio} counts as Unknown: {recording.reason}")
+    return result.verdict.as_output()

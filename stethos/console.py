@@ -3,9 +3,12 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
+
+from stethos.errors import printable
+from stethos.harness import ranks
 
 T = TypeVar("T")
 
@@ -21,14 +24,16 @@ class Console:
         self.say(f"warning: {text}", level=0)
 
     def say(self, text: str, level: int = 1) -> None:
-        if self.verbosity >= level:
-            tqdm.write(text, file=sys.stderr)
+        if self.verbosity >= level and ranks.leading():
+            tqdm.write(printable(text), file=sys.stderr)
 
-    def progress(self, items: Iterable[T], title: str, unit: str) -> "tqdm[T]":
+    def progress(self, items: Iterable[T], title: str, unit: str, **options: Any) -> "tqdm[T]":
         return tqdm(
             items,
             desc=title,
             unit=unit,
-            disable=self.verbosity < 1,
+            disable=self.verbosity < 1 or not ranks.leading(),
             mininterval=0.2 if sys.stderr.isatty() else 20,  # a log file keeps every redraw
+            maxinterval=30,
+            **options,
         )

@@ -1,5 +1,6 @@
 """The one error that users are meant to read, and how a command shows it."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,10 +15,15 @@ def naming(subject: object) -> Iterator[None]:
     """Put the file or setting at fault in front of any complaint about it."""
     try:
         yield
-    except (StethosError, UnicodeError) as error:
+    except StethosError as error:
         raise StethosError(f"{subject}: {error}") from error
     except OSError as error:
         raise StethosError(f"{subject}: {error.strerror or error}") from error
+
+
+def printable(text: object) -> str:
+    """One line with no control characters, so that a file's name cannot command a terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
 @contextmanager
@@ -25,8 +31,12 @@ def one_line_errors() -> Iterator[None]:
     """End a command with one line and a non-zero status, where a traceback would not help."""
     try:
         yield
-    except StethosError as error:
-        sys.exit(f"error: {error}")
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (StethosError, OSError) as error:
+        sys.exit(f"error: {printable(error)}")
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)

@@ -8,11 +8,12 @@ import numpy as np
 
 from stethos.challenge import scores
 from stethos.challenge.classes import CLASSES, Murmur, Outcome
-from stethos.challenge.folders import patient_files, read_text
+from stethos.challenge.folders import patient_files
 from stethos.challenge.outputs import read_output
 from stethos.challenge.patients import parse_fields
 from stethos.challenge.scores import Array
 from stethos.errors import StethosError
+from stethos.files import read_text
 
 COLUMNS = {name.casefold(): column for column, name in enumerate(CLASSES)}
 
@@ -71,25 +72,32 @@ def _one(marks: Array) -> Array:
 
 def read_answers(label_folder: Path, output_folder: Path) -> tuple[Answers, Answers]:
     paths = patient_files(label_folder)
-    truth, labels, probabilities = np.zeros((3, len(paths), len(CLASSES)))
+    truth = np.array([_true_marks(path) for path in paths])
+    return by_task(truth, *read_outputs([output_folder / f"{path.stem}.csv" for path in paths]))
+
+
+def _true_marks(path: Path) -> list[bool]:
+    fields = parse_fields(read_text(path))
+    marks = []
+    for task in (Murmur, Outcome):
+        if (label := fields.get(task.__name__.casefold())) is None:
+            raise StethosError(f"{path}: it has no #{task.__name__} line to score against")
+        marks += [label.casefold() == name.casefold() for name in task]
+    return marks
+
+
+def read_outputs(paths: Sequence[Path]) -> tuple[Array, Array]:
+    """Labels and probabilities, with a column for each of CLASSES."""
+    labels, probabilities = np.zeros((2, len(paths), len(CLASSES)))
     for row, path in enumerate(paths):
-        fields = parse_fields(read_text(path))
-        for task in (Murmur, Outcome):
-            if (label := fields.get(task.__name__.casefold())) is None:
-                raise StethosError(f"{path}: it has no #{task.__name__} line to score against")
-            if (column := COLUMNS.get(label.casefold())) is not None:
-                truth[row, column] += isinstance(CLASSES[column], task)
-        output_path = output_folder / f"{path.stem}.csv"
-        output = read_output(output_path)
+        output = read_output(path)
         for place, name in enumerate(output.classes):
             if (column := COLUMNS.get(name.casefold())) is not None:
                 if place >= min(len(output.labels), len(output.probabilities)):
-                    raise StethosError(f"{output_path}: it lacks a label or a probability for {name}")
-                labels[row, column], probabilities[row, column] = (
-                    output.labels[place],
-                    output.probabilities[place],
-                )
-    return by_task(truth, labels, probabilities)
+                    raise StethosError(f"{path}: it lacks a label or a probability for {name}")
+                labels[row, column] = output.labels[place]
+                probabilities[row, column] = output.probabilities[place]
+    return labels, probabilities
 
 
 def score_sheet(murmur: Answers, outcome: Answers) -> str:

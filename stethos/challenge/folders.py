@@ -1,14 +1,17 @@
 """Finding and reading the text files of a Challenge data folder."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stethos.challenge.classes import State
-from stethos.challenge.patients import Patient, number, parse_patient
+from stethos.challenge.patients import PatientFile, parse_patient
 from stethos.errors import StethosError, naming
+from stethos.files import read_text
+from stethos.table import LARGEST_BYTES, decimal
 
 NOT_PATIENTS = {"license", "licence", "readme", "records", "sha256sums"}  # these come with a release
 
@@ -37,26 +40,19 @@ def _patient_names(folder: Path) -> list[str]:
     return [name for name in texts if not name.startswith(".") and name[:-4].lower() not in NOT_PATIENTS]
 
 
-def read_text(path: Path) -> str:
+def read_patient_file(path: Path) -> PatientFile:
+    text = read_text(path)
     with naming(path):
-        return path.read_text(encoding="utf-8-sig")
-
-
-def read_patients(folder: Path) -> dict[Path, Patient]:
-    """Every patient of a data folder, so that a broken file is found before any work starts."""
-    patients = {}
-    for path in patient_files(folder):
-        text = read_text(path)
-        with naming(path):
-            patients[path] = parse_patient(text)
-    return patients
+        return parse_patient(text)
 
 
 def read_segmentation(path: Path) -> NDArray[np.float64]:
     """Rows of start in seconds, end in seconds and state."""
     rows = []
-    for line in filter(str.strip, read_text(path).splitlines()):
-        row = [number(word) for word in line.replace(",", ".").split()]
+    for line in read_text(path, LARGEST_BYTES).splitlines():
+        row = [decimal(word) for word in re.findall(r'[^\s;"]+', line)]
+        if not row:
+            continue
         if len(row) != 3 or row[2] not in tuple(State) or not np.isfinite(row).all():
             raise StethosError(f"{path}: {line[:60]!r} is not 'START END STATE' with a state from 0 to 4")
         rows.append(row)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from stethos.challenge.folders import read_text
-from stethos.challenge.patients import number
-from stethos.errors import StethosError, naming
+from stethos.errors import StethosError, naming, printable
+from stethos.files import claim_file, make_folder, read_text
+from stethos.table import inert, number
 
 
 class Output(NamedTuple):
@@ -17,14 +17,17 @@ class Output(NamedTuple):
     probabilities: tuple[float, ...]
 
 
-def make_folder(folder: Path) -> None:
-    with naming(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+def claim_outputs(folder: Path, names: Iterable[str]) -> None:
+    """Make sure, before the work starts, that these patients' outputs would replace only other outputs."""
+    make_folder(folder)
+    for name in names:
+        claim_file(folder / f"{name}.csv", b"Present")
+        claim_file(folder / f"{name}.csv", b"#")
 
 
 def write_output(path: Path, patient: object, *rows: Iterable[object]) -> None:
     """Write the id, and then the classes, the labels and the probabilities."""
-    lines = [f"#{patient}", *(",".join(map(str, row)) for row in rows)]
+    lines = [inert(f"#{printable(patient)}"), *(",".join(map(str, row)) for row in rows)]
     with naming(path):
         path.write_text("\n".join(lines) + "\n", encoding="utf-8")
 

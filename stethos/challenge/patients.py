@@ -1,42 +1,29 @@
 """The text of a patient file: its recordings, its demographics and, in training data, its labels."""
 
-import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
 from stethos.challenge.classes import Murmur, Outcome
+from stethos.challenge.people import Demographics, read_demographics
 from stethos.errors import StethosError
+from stethos.table import meaning, number
 
-AGE_GROUPS = ("Neonate", "Infant", "Child", "Adolescent", "Young adult")
 GRADES = ("I/VI", "II/VI", "III/VI", "IV/VI", "V/VI", "VI/VI")
 TIMINGS = ("Holosystolic", "Early-systolic", "Mid-systolic", "Late-systolic")
 RATES_HZ = range(1_000, 384_001)
+PADDING = ' \t\xa0",;'  # what a spreadsheet leaves around a line
 
 Word = TypeVar("Word", bound=str)
 
 
 @dataclass(frozen=True)
-class Demographics:
-    """What is known of a patient besides the sound. None stands for a missing or impossible value."""
-
-    age: str | None = None
-    sex: str | None = None
-    height_cm: float | None = None
-    weight_kg: float | None = None
-    pregnant: bool | None = None
-
-
-NOBODY = Demographics()
-
-
-@dataclass(frozen=True)
 class Labels:
-    murmur: Murmur | None
-    outcome: Outcome | None
-    murmur_sites: frozenset[str]  # in lower case
-    timing: str | None  # of a systolic murmur, like the grade
-    grade: str | None
+    murmur: Murmur | None = None
+    outcome: Outcome | None = None
+    timing: str | None = None  # of a systolic murmur, like the grade
+    grade: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,56 +34,44 @@ class RecordingFiles:
 
 
 @dataclass(frozen=True)
-class Patient:
+class PatientFile:
     id: str
     rate_hz: int
     recordings: tuple[RecordingFiles, ...]
     fields: Mapping[str, str]
 
+    def __getitem__(self, name: str) -> str:
+        """A field's value: empty where it is missing."""
+        value = self.fields.get(name.casefold(), "").strip(PADDING)
+        return "" if value.casefold() in ("nan", "none") else value
+
     @property
     def ids(self) -> tuple[str, ...]:
         """With the number under which the same person came to another campaign, if there is one."""
-        other = self._field("Additional ID")
+        other = self["Additional ID"]
         return (self.id, other.removesuffix(".0")) if other else (self.id,)
 
-    def demographics(self) -> Demographics:
-        pregnancy = match(self._field("Pregnancy status"), ("True", "1", "False", "0"))
-        return Demographics(
-            age=match(self._field("Age"), AGE_GROUPS),
-            sex=match(self._field("Sex"), ("Female", "Male")),
-            height_cm=self._measure("Height", 20, 250),
-            weight_kg=self._measure("Weight", 0.3, 400),
-            pregnant=None if pregnancy is None else pregnancy in ("True", "1"),
-        )
+    def demographics(self) -> tuple[Demographics, list[str]]:
+        """With a complaint for each impossible value, which counts as missing."""
+        names = ("Age", "Sex", "Height", "Weight", "Pregnancy status")
+        return read_demographics(*(self[name] for name in names))
 
     def labels(self) -> Labels:
-        sites = (self._field("Murmur locations") or "").casefold().replace("+", " ")
         return Labels(
-            murmur=self._label("Murmur", Murmur),
-            outcome=self._label("Outcome", Outcome),
-            murmur_sites=frozenset(sites.split()),
-            grade=match(self._field("Systolic murmur grading"), GRADES),
-            timing=match(self._field("Systolic murmur timing"), TIMINGS),
+            murmur=meaning("#Murmur", self["Murmur"], {str(name): name for name in Murmur}),
+            outcome=meaning("#Outcome", self["Outcome"], {str(name): name for name in Outcome}),
+            grade=match(self["Systolic murmur grading"], GRADES),
+            timing=match(self["Systolic murmur timing"], TIMINGS),
         )
 
-    def _field(self, name: str) -> str | None:
-        value = self.fields.get(name.casefold(), "")
-        return None if value.casefold() in ("", "nan", "none") else value
-
-    def _measure(self, name: str, least: float, most: float) -> float | None:
-        value = number((self._field(name) or "").replace(",", "."))
-        return value if least <= value <= most else None
-
-    def _label(self, name: str, classes: Iterable[Word]) -> Word | None:
-        value = self._field(name)
-        label = match(value, classes)
-        if value and not label:
-            raise StethosError(f"#{name} is {value!r}, which is none of {', '.join(classes)} and nan")
-        return label
+    def murmur_sites(self) -> set[str]:
+        """In lower case. A murmur that is placed at none of the recorded sites has to be in some of them."""
+        recorded = {files.site.casefold() for files in self.recordings}
+        return set(re.findall(r"\w+", self["Murmur locations"].casefold())) & recorded or recorded
 
 
-def parse_patient(text: str) -> Patient:
-    lines = [line.strip() for line in text.removeprefix("\ufeff").splitlines()]
+def parse_patient(text: str) -> PatientFile:
+    lines = [line.strip(PADDING) for line in text.removeprefix("\ufeff").splitlines()]
     rows = [line.split() for line in lines if line and not line.startswith("#")]
     if not rows:
         raise StethosError("it lists no recordings; a patient file starts with 'ID COUNT RATE'")
@@ -109,12 +84,16 @@ def parse_patient(text: str) -> Patient:
     recordings = tuple(_recording_files(row) for row in listed)
     if count != len(recordings):
         raise StethosError(f"its first line promises {count} recordings, but it lists {len(recordings)}")
-    return Patient(header[0], rate_hz, recordings, parse_fields(text))
+    named = (line if ":" in line else re.sub("[;,\t]", ":", line, count=1) for line in lines)
+    return PatientFile(header[0], rate_hz, recordings, parse_fields("\n".join(named)))
 
 
 def _recording_files(row: list[str]) -> RecordingFiles:
-    if len(row) not in (3, 4):
-        raise StethosError(f"{' '.join(row)[:60]!r} is neither 'SITE X.hea X.wav [X.tsv]' nor '#Name: value'")
+    if len(row) not in (3, 4) or not row[1].casefold().endswith(".hea"):
+        raise StethosError(
+            f"{' '.join(row)[:60]!r} is neither '#Name: value' nor 'SITE X.hea X.wav [X.tsv]', "
+            "with no space in X"
+        )
     return RecordingFiles(site=row[0], audio=row[2], segmentation=row[3] if len(row) == 4 else None)
 
 
@@ -128,11 +107,3 @@ def match(text: str | None, words: Iterable[Word]) -> Word | None:
     """The word that the text spells, whatever its letter case and surrounding space."""
     spelt = (text or "").strip().casefold()
     return next((word for word in words if word.casefold() == spelt), None)
-
-
-def number(text: str) -> float:
-    """The number that the text spells, or NaN."""
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan

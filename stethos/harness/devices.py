@@ -1,17 +1,24 @@
 """Where a network runs, and in which precision."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import torch
 
 from stethos.errors import StethosError
+from stethos.harness import ranks
+
+T = TypeVar("T")
+R = TypeVar("R")
+_TURN = threading.Lock()
 
 
 def choose_device(wish: str = "auto") -> torch.device:
     """CUDA if it works, else the CPU."""
     if wish != "cpu" and _cuda_works():
-        return torch.device("cuda")
+        return torch.device("cuda", ranks.local_rank())
     if wish == "cuda":
         raise StethosError("setting device: no working CUDA device was found")
     return torch.device("cpu")
@@ -20,7 +27,9 @@ def choose_device(wish: str = "auto") -> torch.device:
 def _cuda_works() -> bool:
     """A card can be visible and yet have no kernels in this build of torch, so run one."""
     try:
-        return torch.cuda.is_available() and torch.ones(2, device="cuda").sum().item() == 2
+        return (
+            torch.cuda.is_available() and torch.ones(2, device=f"cuda:{ranks.local_rank()}").sum().item() == 2
+        )
     except RuntimeError:
         return False
 
@@ -40,12 +49,21 @@ def choose_precision(device: torch.device, wish: str = "auto") -> torch.dtype:
     return torch.float16 if generation == 7 else torch.float32  # 7 is the T4, which has no bfloat16
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """For small tensors: more threads gain little, and on a busy machine mostly wait for each other."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Copy a tensor from the host without waiting for the device to finish its work."""
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def side_by_side(job: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Do each job on one core. For small tensors, that beats torch's sharing out of each operation.
+
+    Torch has one thread count for the process, so callers take turns, and each puts it back.
+    """
+    with _TURN:
+        threads = torch.get_num_threads()
+        pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+        try:
+            return list(pool.map(job, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)

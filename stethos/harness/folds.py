@@ -1,7 +1,6 @@
 """Folds that keep each person on one side."""
 
-import csv
-import io
+import math
 from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from stethos.errors import StethosError, naming
+from stethos.table import decimal, read_table
 
 Numbers = NDArray[np.int64]
 
@@ -36,12 +36,25 @@ def draw_folds(people: Numbers, strata: Sequence[str], count: int, seed: int) ->
     return np.argsort(deck)[person] % count
 
 
+def read_fold_table(path: Path, key: str) -> dict[str, str]:
+    """What a table's `fold` column gives to each name in its `key` column."""
+    table: dict[str, str] = {}
+    for row in read_table(path, key, "fold"):
+        name, fold = row.required(key.split("|")[0]), row["fold"].casefold()
+        fold = (
+            fold if math.isnan(decimal(fold)) else f"{decimal(fold):09.2f}"
+        )  # 2 is 2.0, and comes before 10
+        if fold and table.setdefault(name, fold) != fold:
+            raise StethosError(f"{row.place}: it gives {name} two folds")
+    return table
+
+
 def read_folds(path: Path, key: str, names: Sequence[str], people: Numbers) -> Numbers:
-    """The folds that a table's `key` and `fold` columns give to the named items, numbered from 0."""
+    """The folds that a table gives to the named items, numbered from 0."""
+    table = read_fold_table(path, key)
     with naming(path):
-        table = _read_columns(path.read_text(encoding="utf-8-sig"), key)
-        if missing := [name for name in names if not table.get(name)]:
-            raise StethosError(f"it gives no fold for {key} {missing[0]} ({len(missing)} missing in all)")
+        if missing := [name for name in names if name not in table]:
+            raise StethosError(f"it gives no fold for {missing[0]} ({len(missing)} missing in all)")
         folds = np.unique([table[name] for name in names], return_inverse=True)[1]
         if folds.max() == 0:
             raise StethosError("it puts everyone in one fold")
@@ -50,23 +63,3 @@ def read_folds(path: Path, key: str, names: Sequence[str], people: Numbers) -> N
             if folds[twin := first.setdefault(person, item)] != folds[item]:
                 raise StethosError(f"{names[twin]} and {names[item]} are one person, but in different folds")
     return folds
-
-
-def _read_columns(text: str, key: str) -> dict[str, str]:
-    for delimiter in ",;\t":
-        try:
-            rows = [
-                [cell.strip() for cell in row] for row in csv.reader(io.StringIO(text), delimiter=delimiter)
-            ]
-        except csv.Error as error:
-            raise StethosError(f"not a table ({error})") from error
-        for number, row in enumerate(rows):  # a title may stand above the header
-            header = [cell.casefold() for cell in row]
-            if key in header and "fold" in header:
-                table: dict[str, str] = {}
-                for cells in (dict(zip(header, row, strict=False)) for row in rows[number + 1 :]):
-                    name, fold = cells.get(key, ""), cells.get("fold", "")
-                    if name and table.setdefault(name, fold) != fold:
-                        raise StethosError(f"it gives {key} {name} two folds")
-                return table
-    raise StethosError(f"it has no header with the columns '{key}' and 'fold'")

@@ -31,6 +31,7 @@ class Settings:
     batch_size: int = within(32, 1)
     accumulation: int = within(1, 1)  # a batch goes through the network in this many parts
     learning_rate: float = within(3e-3, 0)
+    schedule: str = one_of("one-cycle", "constant")
     weight_decay: float = within(0.05, 0)
     device: str = one_of("auto", "cpu", "cuda")
     precision: str = one_of("auto", "float32", "bfloat16", "float16")
@@ -54,14 +55,18 @@ def choose(presets: Mapping[str, S], name: str, changes: Iterable[str] = ()) -> 
     """A preset, with `KEY=VALUE` changes."""
     if name not in presets:
         raise StethosError(f"preset {name!r}: there is no such preset; choose from {', '.join(presets)}")
-    known = {setting.name: setting for setting in fields(presets[name])}
+    return change(presets[name], changes)
+
+
+def change(settings: S, changes: Iterable[str]) -> S:
+    known = {setting.name: setting for setting in fields(settings)}
     values = {}
-    for change in changes:
-        key, _, text = (part.strip() for part in change.partition("="))
+    for pair in changes:
+        key, _, text = (part.strip() for part in pair.partition("="))
         if key not in known:
             raise StethosError(f"setting {key!r}: there is no such setting; choose from {', '.join(known)}")
         values[key] = _parse(known[key], text)
-    return replace(presets[name], **values)
+    return replace(settings, **values)
 
 
 def _parse(setting: Field[Any], text: str) -> Any:

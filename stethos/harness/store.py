@@ -4,24 +4,24 @@ A reader sees the old model or the new one, whole. The folder itself may be a mo
 only ever written into.
 """
 
-import csv
 import hashlib
-import io
 import json
 import os
 import platform
 import re
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError
+
 import stethos
 from stethos.errors import StethosError, naming
+from stethos.files import make_folder, size_of, write_file
 from stethos.harness.settings import Settings
+from stethos.table import as_csv
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -37,9 +37,7 @@ class Stored:
 
 def claim(folder: Path) -> None:
     """Make sure, before the work starts, that a model can be saved here without harming anything."""
-    with naming(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+    make_folder(folder)
     if (folder / MANIFEST).exists():
         try:
             _read_manifest(folder)
@@ -49,6 +47,8 @@ def claim(folder: Path) -> None:
 
 def save(folder: Path, kind: str, settings: Settings, files: Mapping[str, bytes], **details: Any) -> None:
     """Store a model, and then remove the files of the one that it replaces."""
+    from importlib.metadata import version  # slow to import, and loading a model has no use for it
+
     claim(folder)
     previous = _read_manifest(folder)["files"].values() if (folder / MANIFEST).exists() else ()
     names = {role: _stored_name(role, content) for role, content in files.items()}
@@ -62,8 +62,8 @@ def save(folder: Path, kind: str, settings: Settings, files: Mapping[str, bytes]
         "files": names,
     }
     for role, name in names.items():
-        _write(folder / name, files[role])
-    _write(folder / MANIFEST, (json.dumps(manifest, indent=1, allow_nan=False) + "\n").encode())
+        write_file(folder / name, files[role])
+    write_file(folder / MANIFEST, (json.dumps(manifest, indent=1, allow_nan=False) + "\n").encode())
     for name in set(previous) - set(names.values()):
         (folder / name).unlink(missing_ok=True)
 
@@ -77,24 +77,28 @@ def opened(folder: Path, kind: str) -> Iterator[Stored]:
     files = {}
     for role, name in manifest["files"].items():
         with naming(folder / name):
+            size_of(folder / name)
             files[role] = (folder / name).read_bytes()
             if _stored_name(role, files[role]) != name:
                 raise StethosError("it is damaged: its content does not match the hash in its name")
     try:
         yield Stored(manifest, files)
-    except (AttributeError, KeyError, TypeError, ValueError, RuntimeError, StethosError) as error:
+    except (
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+        SafetensorError,
+        StethosError,
+    ) as error:
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise StethosError(f"{folder / MANIFEST}: it does not describe a whole model ({cause})") from error
 
 
-def log_table(rows: Iterable[Mapping[str, float]]) -> bytes:
+def log_table(rows: Sequence[Mapping[str, float]]) -> bytes:
     """The training log as CSV."""
-    cells = [{name: f"{value:.5g}" for name, value in row.items()} for row in rows]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(cells[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(cells)
-    return text.getvalue().encode()
+    return as_csv(list(rows[0]), ([float(f"{value:.5g}") for value in row.values()] for row in rows))
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
@@ -109,7 +113,7 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
                 raise StethosError(f"its format, {manifest['stethos_format']}, needs a newer Stethos")
             if not all(map(STORED_NAME.fullmatch, manifest["files"].values())):
                 raise ValueError
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
             raise StethosError("it is damaged, or not a Stethos manifest") from error
     return manifest
 
@@ -117,18 +121,3 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
 def _stored_name(role: str, content: bytes) -> str:
     stem, suffix = os.path.splitext(role)
     return f"{stem}.{hashlib.sha256(content).hexdigest()[:12]}{suffix}"
-
-
-def _write(path: Path, content: bytes) -> None:
-    """The file appears under its name only once all of it is on the disk."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with naming(path):
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-    finally:
-        with suppress(OSError):
-            partial.unlink()

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from stethos.challenge.classes import State
 from stethos.heart.config import Config
-from stethos.heart.features import POWER_FLOOR, frequencies_hz, power_spectra, window_samples
+from stethos.heart.features import POWER_FLOOR, bin_count, bin_hz, power_spectra, window_samples
 
 
 def uniform(like: Tensor, least: float, most: float) -> Tensor:
@@ -37,8 +37,10 @@ def add_murmur(power: Tensor, beat: Tensor, chosen: Tensor, config: Config) -> t
 
     Returns the new power, and the columns in which the murmur sounds.
     """
-    state = torch.where(uniform(beat, 0, 1) < 0.7, State.DIASTOLE, State.SYSTOLE)
-    onset, end = uniform(beat, -0.3, 0.35), uniform(beat, 0.7, 1.2)
+    kind, onset, end = uniform(beat, 0, 1), uniform(beat, -0.3, 0.35), uniform(beat, 0.7, 1.2)
+    state = torch.where(kind < 0.7, State.DIASTOLE, State.SYSTOLE)
+    late = kind < config.presystolic_share  # mitral stenosis may sound only while the atria contract
+    onset, end = torch.where(late, 0.65 + onset / 2, onset), torch.where(late, 1.0, end)
     along = (beat - state - onset) / (end - onset)
     sounding = (along >= 0) & (along < 1) & chosen[:, None]
     along = along.clamp(0, 1) - 0.5
@@ -46,7 +48,7 @@ def add_murmur(power: Tensor, beat: Tensor, chosen: Tensor, config: Config) -> t
     envelope = uniform(beat, -3, 2) * along + uniform(beat, -6, 8) * along.square()
     envelope = (envelope - envelope.amax(dim=1, keepdim=True)).exp() * sounding
 
-    octave = frequencies_hz(config).log2().to(power.device)
+    octave = (bin_hz(config) * torch.arange(1, bin_count(config) + 1, device=power.device)).log2()
     away = (octave - uniform(power, math.log2(50), math.log2(350))) / uniform(power, 0.4, 1.4)
     band = (-0.5 * away.square()).exp()  # (crops, 1, bins)
     # Its peak lies between clearly audible and about as loud as the heart sounds.

@@ -1,5 +1,6 @@
 """From the network's frames to beats: S1, systole, S2 and diastole, always in that order."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from stethos.heart.network import FASTEST_PER_MINUTE, SLOWEST_PER_MINUTE, STATES
 NAMES = ("S1", "systole", "S2", "diastole")
 USUAL_S = (0.12, 0.15, 0.1, 0.25)
 LONGEST_S = 1.6  # a diastole at under 40 a minute
-FIRST_SPREAD, SECOND_SPREAD = 0.6, 0.2  # of the log of a state's duration
+FIRST_SPREAD, SECOND_SPREAD = 1.5, 0.2  # of the log of a state's duration
 MOST_SURPRISE = 10.0  # in nats: an extra beat or a pause stays possible
 
 Run = tuple[int, int, int]  # first column, the column after the last, state
@@ -24,22 +25,45 @@ class Segment(NamedTuple):
     state: str
 
 
-def decode(states: NDArray[np.float32], start_s: float, config: Config) -> list[Segment]:
-    """Segment (frames, STATES) logits twice: for any heart, then for the durations that this one showed."""
-    step_s = hop_samples(config) / config.rate_hz
-    frames = np.arange(len(states) * COLUMNS_PER_FRAME) / COLUMNS_PER_FRAME
-    logits = (
-        np.stack([np.interp(frames, np.arange(len(states)), track) for track in states.T]) / COLUMNS_PER_FRAME
-    )
+@dataclass(frozen=True)
+class Frames:
+    """What the network heard in each frame of a recording."""
+
+    logits: NDArray[np.float32]  # (frames, STATES + 1): the states, and whether a murmur sounds
+    start_s: float
+    config: Config
+
+    @property
+    def step_s(self) -> float:
+        """The time between the spectrogram's columns."""
+        return hop_samples(self.config) / self.config.rate_hz
+
+    def time_s(self, column: int) -> float:
+        return round(self.start_s + (self.config.window_s - self.step_s) / 2 + column * self.step_s, 3)
+
+
+def murmur_spans(frames: Frames) -> list[tuple[float, float]]:
+    """Where a murmur sounds most: above even odds, or for a faint one above half of its highest chance."""
+    chance = (1 + np.tanh(frames.logits[:, STATES] / 2)) / 2
+    sounding = chance > np.clip(chance.max() / 2, 0.1, 0.5)
+    edges = COLUMNS_PER_FRAME * np.flatnonzero(np.diff(sounding, prepend=False, append=False))
+    return [(frames.time_s(start), frames.time_s(end)) for start, end in edges.reshape(-1, 2).tolist()]
+
+
+def decode(frames: Frames) -> list[Segment]:
+    """Segment the frames twice: for any heart, and then for the durations that this one showed."""
+    states, step_s = frames.logits[:, :STATES], frames.step_s
+    columns = np.arange(len(states) * COLUMNS_PER_FRAME) / COLUMNS_PER_FRAME
+    logits = np.stack([np.interp(columns, np.arange(len(states)), track) for track in states.T])
+    logits /= COLUMNS_PER_FRAME
     usual, longest = np.array(USUAL_S) / step_s, round(LONGEST_S / step_s)
     runs = _best_runs(logits, usual, FIRST_SPREAD, longest)
     for state in range(STATES):
         usual[state] = np.median(
             [end - start for start, end, its in runs[1:-1] if its == state] or usual[state]
         )
-    first_s = start_s + (config.window_s - step_s) / 2
     return [
-        Segment(round(first_s + start * step_s, 3), round(first_s + end * step_s, 3), NAMES[state])
+        Segment(frames.time_s(start), frames.time_s(end), NAMES[state])
         for start, end, state in _best_runs(logits, usual, SECOND_SPREAD, longest)
     ]
 

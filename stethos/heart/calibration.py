@@ -10,19 +10,13 @@ from sklearn.linear_model import LogisticRegression
 
 from stethos.challenge.classes import Murmur, Outcome
 from stethos.challenge.patients import TIMINGS
-from stethos.challenge.scores import Array, cost
-from stethos.heart.data import Case
-from stethos.heart.deciding import (
-    DOUBTFUL_FROM,
-    LEAST_HEART,
-    PRESENT_FROM,
-    CalibratedDecider,
-    Decider,
-    Linear,
-    likeliest,
-)
+from stethos.challenge.scores import Array
+from stethos.heart.config import Config
+from stethos.heart.data import Case, teachable
+from stethos.heart.deciding import TASKS, CalibratedDecider, Decider, Linear, holds_a_heart, likeliest
 from stethos.heart.listening import Evidence
-from stethos.heart.rules import Chances, Verdict, patient_verdict, unjudged
+from stethos.heart.operating import HeldOut, fit_points
+from stethos.heart.rules import UNJUDGED, Chances, Verdict, highest, patient_verdict, unjudged
 
 PRESENT_INPUTS = ("present", "murmur_frames", "heart")
 DOUBTFUL_INPUTS = ("unknown", "heart")
@@ -39,27 +33,48 @@ class Heard:
     evidence: Sequence[Evidence]  # for each of the case's recordings
 
     def audible(self) -> list[Evidence]:
-        return [evidence for evidence in self.evidence if evidence["heart"] >= LEAST_HEART]
+        return list(filter(holds_a_heart, self.evidence))
 
-    def verdicts(self, decider: Decider) -> list[Verdict]:
-        return [*map(decider.decide, self.evidence), *map(unjudged, self.case.faults)]
+    def verdict(self, decider: Decider) -> Verdict:
+        return patient_verdict([*map(decider.decide, self.evidence), *map(unjudged, self.case.faults)])
+
+    def chances(self, decider: Decider) -> Chances:
+        return highest([*map(decider.chances, self.evidence), *(UNJUDGED for _ in self.case.faults)])
 
 
-def fit_decider(patients: Sequence[Heard]) -> CalibratedDecider:
+def fit_decider(patients: Sequence[Heard], config: Config, start: Decider | None = None) -> Decider:
+    """What these patients cannot teach is kept from the `start` of a fine-tuning, if that knew it."""
+    known = teachable([heard.case for heard in patients], config) | set(start.taught if start else ())
+    if config.decisions == "plain":
+        return Decider(tuple(sorted(known & set(TASKS))))
+    old = start if isinstance(start, CalibratedDecider) else CalibratedDecider((), {}, UNJUDGED, {}, {})
     murmurs = [(heard.audible(), heard.case.labels.murmur) for heard in patients]
     outcomes = [(heard.audible(), heard.case.labels.outcome) for heard in patients]
+    fitted = {
+        "present": _fit_any(
+            murmurs, Murmur.PRESENT, (Murmur.ABSENT, Murmur.UNKNOWN), PRESENT_INPUTS, ridge=1
+        ),
+        "doubtful": _fit_any(murmurs, Murmur.UNKNOWN, (Murmur.ABSENT,), DOUBTFUL_INPUTS, ridge=1),
+        "abnormal": _fit_any(outcomes, Outcome.ABNORMAL, (Outcome.NORMAL,), ABNORMAL_INPUTS, ridge=10),
+    }
+    if "murmur" not in known:
+        fitted["present"] = fitted["doubtful"] = None
+    scores = old.scores | {name: score for name, score in fitted.items() if score}
+    needs = {"murmur": "present" in scores, "outcome": "abnormal" in scores, "beats": "beats" in known}
     decider = CalibratedDecider(
-        present=_fit_any(murmurs, Murmur.PRESENT, (Murmur.ABSENT, Murmur.UNKNOWN), PRESENT_INPUTS, ridge=1),
-        doubtful=_fit_any(murmurs, Murmur.UNKNOWN, (Murmur.ABSENT,), DOUBTFUL_INPUTS, ridge=1),
-        abnormal=_fit_any(outcomes, Outcome.ABNORMAL, (Outcome.NORMAL,), ABNORMAL_INPUTS, ridge=10),
-        operating_points=Chances(PRESENT_FROM, DOUBTFUL_FROM, abnormal=0.0),
-        timings=_fit_description(patients, "timing", TIMINGS),
-        grades=_fit_description(patients, "grade", ("grade", "present")),
+        tuple(task for task in TASKS if needs[task]),
+        scores,
+        UNJUDGED,
+        timings=_fit_description(patients, "timing", TIMINGS) or old.timings,
+        grades=_fit_description(patients, "grade", ("grade", "present")) or old.grades,
     )
-    if decider.abnormal is None:
-        return decider
-    verdicts = [patient_verdict(heard.verdicts(decider)) for heard in patients]
-    return replace(decider, operating_points=decider.operating_points._replace(abnormal=_cheapest(verdicts)))
+    sample = HeldOut.of(
+        [heard.chances(decider) for heard in patients], [heard.case.labels for heard in patients]
+    )
+    points = fit_points(sample, config, decider.taught)
+    if "abnormal" in old.scores and not fitted["abnormal"] and not config.referral_share:
+        points = points._replace(abnormal=old.operating_points.abnormal)
+    return replace(decider, operating_points=points)
 
 
 def _fit_any(
@@ -81,18 +96,6 @@ def _fit_any(
         score = _regress(rows, inputs, ridge)[True]
         rows = [(max(bag, key=score), answer) for bag, answer in bags]
     return score
-
-
-def _cheapest(patients: Sequence[Verdict]) -> float:
-    """The threshold of least expected cost. Probabilities give a smoother curve than labels would."""
-    chance = np.array([verdict.chances.abnormal for verdict in patients])
-    anyway = np.array([verdict.murmur is not Murmur.ABSENT for verdict in patients])
-    thresholds = np.linspace(0, 1, 501)
-    referred = anyway | (chance >= thresholds[:, None])
-    treated = referred @ chance
-    return float(
-        thresholds[cost(len(chance), referred.sum(axis=1), treated, chance.sum() - treated).argmin()]
-    )
 
 
 def _fit_description(patients: Sequence[Heard], field: str, inputs: Sequence[str]) -> dict[str, Linear]:

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.io import loadmat
 
-from stethos.audio import read_wav
+from stethos import audio
 from stethos.challenge.classes import Outcome, State
-from stethos.challenge.folders import read_text
 from stethos.console import Console
 from stethos.errors import StethosError, naming
+from stethos.files import read_text
 from stethos.heart.config import Config
 from stethos.heart.data import NO_SEGMENTS, Recording
-from stethos.heart.features import prepare
+from stethos.heart.features import highest_hz, prepare
 
 RATE_HZ = 2000
 OUTCOMES = {"1": Outcome.ABNORMAL, "-1": Outcome.NORMAL}
@@ -23,13 +23,13 @@ OUTCOMES = {"1": Outcome.ABNORMAL, "-1": Outcome.NORMAL}
 def read_references(folder: Path) -> dict[Path, Outcome]:
     """The recordings that the REFERENCE.csv files anywhere under a folder list, each name once."""
     listed: dict[str, tuple[Path, Outcome]] = {}
-    for table in sorted(
-        folder.rglob("REFERENCE.csv")
-    ):  # so `validation` yields to the `training` that it repeats
+    for table in sorted(folder.rglob("REFERENCE.csv")):  # `validation` yields to the `training` it repeats
         for line in filter(str.strip, read_text(table).splitlines()):
             name, label, *_ = (cell.strip(' \t"') for cell in f"{line},".replace(";", ",").split(","))
             if label in OUTCOMES:
-                listed.setdefault(name, (table.parent / f"{name}.wav", OUTCOMES[label]))
+                path = table.parent / f"{name}.wav"
+                if name not in listed or (path.exists() and not listed[name][0].exists()):
+                    listed[name] = path, OUTCOMES[label]
             elif name or label:
                 raise StethosError(f"{table}: {line[:60]!r} is not 'NAME,1' or 'NAME,-1'")
     if not listed:
@@ -45,9 +45,9 @@ def read_recordings(folder: Path, config: Config, console: Console) -> list[Reco
     recordings = []
     for path in console.progress(outcomes, "Reading", "recording"):
         try:
-            samples = read_wav(path, RATE_HZ)
+            samples = audio.read(path, highest_hz(config), RATE_HZ)
             with naming(path):
-                sound, start_s = prepare(samples, RATE_HZ, config)
+                sound, start_s = prepare(samples, config)
             segments = read_states(annotations[path.stem]) if path.stem in annotations else NO_SEGMENTS
         except StethosError as error:
             console.warn(f"{error}; it is left out of training")
@@ -68,7 +68,5 @@ def read_states(path: Path) -> NDArray[np.float64]:
     for (start, name), (end, _) in pairwise(marks):
         noisy = name == "(N" or (noisy and name != "N)")
         if not noisy and name.upper() in State.__members__:
-            rows.append(
-                ((start - 1) / RATE_HZ, (end - 1) / RATE_HZ, State[name.upper()])
-            )  # MATLAB counts from 1
+            rows.append(((start - 1) / RATE_HZ, (end - 1) / RATE_HZ, State[name.upper()]))  # counted from 1
     return np.array(rows).reshape(-1, 3)

@@ -1,9 +1,18 @@
 """Everything that can be set about the heart model, and the presets. docs/training.md explains each."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from stethos.errors import StethosError
 from stethos.harness.settings import Settings, one_of, within
+
+AIMS = ("murmur_sensitivity", "outcome_sensitivity", "referral_share")
+COMMON_SHAPE = (
+    *("rate_hz", "max_hz", "window_s", "hop_s", "crop_s"),
+    *("front", "width", "blocks", "attention_heads", "feed_forward"),
+)
+SHAPE = (*COMMON_SHAPE, "pooling", "late_demographics", "murmur_link")
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,7 @@ class Config(Settings):
     masked_share: float = within(0.7, 0, 1)
     noisy_share: float = within(0.2, 0, 1)
     simulated_share: float = within(0.1, 0, 1)
+    presystolic_share: float = within(0.2, 0, 0.7)
     synthetic_share: float = within(0.1, 0, 0.4)
     no_heart_share: float = within(0.12, 0, 0.4)
 
@@ -50,6 +60,11 @@ class Config(Settings):
 
     decisions: str = one_of("calibrated", "plain")
 
+    # Operating points. At 0, the Challenge's scores decide.
+    murmur_sensitivity: float = within(0.0, 0, 1)
+    outcome_sensitivity: float = within(0.0, 0, 1)
+    referral_share: float = within(0.0, 0, 1)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         multiple = self.attention_heads * (2 if self.pooling == "first-step" else 1)
@@ -59,6 +74,17 @@ class Config(Settings):
             )
         if 2 * self.max_hz > self.rate_hz:
             raise StethosError(f"setting max_hz: {self.max_hz} is more than half of rate_hz, {self.rate_hz}")
+        if self.referral_share and (self.murmur_sensitivity or self.outcome_sensitivity):
+            raise StethosError("setting referral_share: it fixes the sensitivities, so set it or them")
+        if self.decisions == "plain" and any(getattr(self, name) for name in AIMS):
+            raise StethosError("setting decisions: plain decisions have no operating points to set")
+
+    def require_same(self, names: Sequence[str], other: "Config", whose: str) -> None:
+        for name in names:
+            if getattr(self, name) != getattr(other, name):
+                raise StethosError(
+                    f"setting {name}: {whose} was trained with {getattr(other, name)}; keep that"
+                )
 
 
 PRESETS = {
@@ -91,3 +117,14 @@ PRESETS = {
         decisions="plain",
     ),
 }
+
+FINE_TUNING: dict[str, dict[str, Any]] = {
+    "default": {"folds": 5, "epochs": 10, "min_steps": 160, "batch_size": 16, "learning_rate": 1e-3},
+    "quick": {"folds": 2, "epochs": 4, "min_steps": 80, "batch_size": 16, "learning_rate": 1e-3},
+}
+
+
+def fine_tuning_presets(start: Config) -> dict[str, Config]:
+    """The starting model's network and losses on a short, gentle schedule. What was one run's is reset."""
+    reset = {name: getattr(Config, name) for name in ("seed", "device", "precision", "pretrained", *AIMS)}
+    return {name: replace(start, **reset, **schedule) for name, schedule in FINE_TUNING.items()}

@@ -2,20 +2,23 @@
 
 import hashlib
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos.audio import read_wav
+from stethos import audio
 from stethos.challenge.classes import Murmur, Outcome
-from stethos.challenge.folders import read_patients, read_segmentation
-from stethos.challenge.patients import NOBODY, Demographics, Labels, Patient, RecordingFiles
+from stethos.challenge.folders import read_segmentation
+from stethos.challenge.patients import Labels
+from stethos.challenge.people import NOBODY, Demographics
 from stethos.console import Console
 from stethos.errors import StethosError, naming
+from stethos.heart.cohorts import read_cohort
 from stethos.heart.config import Config
-from stethos.heart.features import Sound, prepare
+from stethos.heart.features import Sound, highest_hz, prepare
+from stethos.heart.patients import Patient, more_problems
 
 NO_SEGMENTS = np.empty((0, 3))
 
@@ -31,80 +34,89 @@ class Recording:
     outcome: Outcome | None = None
     person: Demographics = NOBODY
 
-    @property
-    def fingerprint(self) -> str:
-        return hashlib.sha256(self.sound.data).hexdigest()[:12]
-
 
 @dataclass(frozen=True)
 class Case:
     """A patient, with everything that training may know."""
 
-    name: str  # of the patient file, and so of the output file
     patient: Patient
-    labels: Labels
     recordings: Sequence[Recording]  # those that can be judged
     faults: Sequence[str]  # why each of the others cannot
+    notes: Sequence[str] = ()  # of segmentations that could not be read
+
+    @property
+    def labels(self) -> Labels:
+        return self.patient.labels
 
     def marks(self) -> Iterator[Hashable]:
         """Whatever would show another case to be the same person."""
-        yield from (self.name, *self.patient.ids)
-        yield from (("sound", recording.fingerprint) for recording in self.recordings)
+        yield from (*self.patient.marks(), *self.sound_marks())
+
+    def sound_marks(self) -> list[bytes]:
+        return [hashlib.sha256(recording.sound.data).digest() for recording in self.recordings]
 
 
 def read_cases(folder: Path, config: Config, console: Console) -> list[Case]:
-    patients = read_patients(folder)
-    labels = {}
-    for path, patient in patients.items():
-        with naming(path):
-            labels[path] = patient.labels()
-    if not any(label.murmur or label.outcome for label in labels.values()):
-        raise StethosError(f"{folder}: no patient file has a #Murmur or an #Outcome to learn from")
-    paths = console.progress(patients, "Reading", "patient")
-    cases = [_read_case(path, patients[path], labels[path], config, console) for path in paths]
+    """Every patient of a data folder. What is wrong with its lists is found before any sound is read."""
+    cohort = read_cohort(folder)
+    patients = cohort.whole()
+    if problems := unfit_for_training(folder, patients):
+        raise StethosError(problems[0] + more_problems(len(problems) - 1))
+    cases = [read_case(patient, config) for patient in console.progress(patients, "Reading", "patient")]
     faults = [fault for case in cases for fault in case.faults]
     if not any(case.recordings for case in cases):
         raise StethosError(
             f"{folder}: no recording can be used" + "".join(f"; {fault}" for fault in faults[:1])
         )
-    for fault in faults:
-        console.warn(f"{fault}; it is left out of training")
+    for warning in (*cohort.warnings, *(f"{fault}; it is left out of training" for fault in faults)):
+        console.warn(warning)
+    for note in (note for case in cases for note in case.notes):
+        console.say(note)
     return cases
 
 
-def _read_case(path: Path, patient: Patient, labels: Labels, config: Config, console: Console) -> Case:
-    # A murmur that is placed at none of the recorded sites has to be in some of them.
-    sites = {files.site.casefold() for files in patient.recordings}
-    murmur_sites = labels.murmur_sites & sites or sites
-    recordings, faults = [], []
-    for files in patient.recordings:
+def unfit_for_training(folder: Path, patients: Sequence[Patient]) -> list[str]:
+    """A table's missing file is most likely a slip, so it stops training. A patient file's is left out."""
+    listings = (listing for patient in patients for listing in patient.listings)
+    problems = [f"{its.row}: there is no file {its.path}" for its in listings if its.row and not its.exists]
+    if not any(patient.labels.murmur or patient.labels.outcome for patient in patients):
+        problems.append(f"{folder}: no patient has a murmur or an outcome label to learn from")
+    return problems
+
+
+def read_case(patient: Patient, config: Config) -> Case:
+    labels, recordings, faults, notes = patient.labels, [], [], []
+    for listing in patient.listings:
         try:
-            samples = read_wav(path.parent / files.audio, patient.rate_hz)
-            with naming(path.parent / files.audio):
-                sound, start_s = prepare(samples, patient.rate_hz, config)
+            samples = audio.read(listing.path, highest_hz(config), listing.rate_hz)
+            with naming(listing.path):
+                sound, start_s = prepare(samples, config)
         except StethosError as error:
-            faults.append(str(error))
+            faults.append(f"{listing.row}: {error}" if listing.row else str(error))
             continue
-        segments = _read_segments(path.parent, files, console) - (start_s, start_s, 0)
-        recording = Recording(sound, segments, outcome=labels.outcome, person=patient.demographics())
-        recordings.append(_at_site(recording, labels, files.site.casefold() in murmur_sites))
-    return Case(path.stem, patient, labels, recordings, faults)
+        segments = NO_SEGMENTS
+        if listing.segmentation and listing.segmentation.exists():
+            try:
+                segments = read_segmentation(listing.segmentation) - (start_s, start_s, 0)
+            except StethosError as error:
+                notes.append(f"{error}; its recording is used without a segmentation")
+        elsewhere = labels.murmur is Murmur.PRESENT and listing.murmur is Murmur.ABSENT
+        described = (labels.timing, labels.grade) if listing.murmur is Murmur.PRESENT else (None, None)
+        recordings.append(
+            Recording(sound, segments, listing.murmur, elsewhere, *described, labels.outcome, patient.person)
+        )
+    return Case(patient, recordings, faults, notes)
 
 
-def _read_segments(folder: Path, files: RecordingFiles, console: Console) -> NDArray[np.float64]:
-    if files.segmentation is None or not (folder / files.segmentation).exists():
-        return NO_SEGMENTS
-    try:
-        return read_segmentation(folder / files.segmentation)
-    except StethosError as error:
-        console.say(f"{error}; its recording is used without a segmentation")
-        return NO_SEGMENTS
-
-
-def _at_site(recording: Recording, labels: Labels, at_murmur_site: bool) -> Recording:
-    """A murmur counts only where it was heard."""
-    if labels.murmur is not Murmur.PRESENT:
-        return replace(recording, murmur=labels.murmur)
-    if at_murmur_site:
-        return replace(recording, murmur=Murmur.PRESENT, timing=labels.timing, grade=labels.grade)
-    return replace(recording, murmur=Murmur.ABSENT, murmur_elsewhere=True)
+def teachable(cases: Sequence[Case], config: Config) -> set[str]:
+    """What these patients have the labels for. One class alone teaches nothing."""
+    recordings = [recording for case in cases for recording in case.recordings]
+    murmurs = {case.labels.murmur for case in cases if case.recordings}
+    lessons = {
+        "murmur": {Murmur.PRESENT, Murmur.ABSENT} <= murmurs,
+        "doubt": {Murmur.UNKNOWN, Murmur.ABSENT} <= murmurs,
+        "outcome": set(Outcome) <= {recording.outcome for recording in recordings},
+        "beats": config.segmentation_weight > 0 and any(len(recording.segments) for recording in recordings),
+        "description": any(recording.timing or recording.grade for recording in recordings),
+    }
+    return {name for name, possible in lessons.items() if possible}

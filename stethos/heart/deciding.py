@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 
 from stethos.challenge.classes import Murmur, Outcome
-from stethos.challenge.scores import MURMUR_WEIGHTS
 from stethos.heart.listening import Evidence
-from stethos.heart.rules import Chances, Verdict, unjudged
+from stethos.heart.rules import UNJUDGED, Chances, Verdict, unjudged
 
 LEAST_HEART = 0.0  # the logit below which a recording holds no heart that can be judged
+LEAST_PULSE = 3.0  # whatever a network has learnt: steady sounds have under 2, and real hearts over 12
 NO_HEART = "no regular heartbeat was heard in it"
+UNCLEAR = "it is too noisy or too faint to rule out a murmur"
 DIASTOLIC = "Diastolic"
-
-# An answer pays once its probability, times its weight in the score, passes that of Absent.
-PRESENT_FROM, DOUBTFUL_FROM = (
-    MURMUR_WEIGHTS[2] / (MURMUR_WEIGHTS[2] + weight) for weight in MURMUR_WEIGHTS[:2]
-)
+TASKS = ("murmur", "outcome", "beats")
+GAPS = {
+    "murmur": "the model did not get both Present and Absent patients, so it says nothing of murmurs; "
+    "in the Challenge's outputs it always answers Unknown",
+    "outcome": "the model did not get both Abnormal and Normal patients, so it says nothing of the outcome; "
+    "in the Challenge's outputs it refers everyone",
+}
 
 
 @dataclass(frozen=True)
@@ -35,73 +38,80 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class CalibratedDecider:
-    """Calibrated probabilities and operating points. What the training data could not teach is None."""
+class Decider:
+    """The paper's way: the most likely class, and 0.5 for the outcome."""
 
-    present: Linear | None
-    doubtful: Linear | None
-    abnormal: Linear | None
+    taught: tuple[str, ...]  # of the TASKS
+
+    def chances(self, evidence: Evidence) -> Chances:
+        present = evidence["present"] - np.logaddexp(evidence["unknown"], 0)
+        return Chances(*map(sigmoid, (present, evidence["unknown"], evidence["abnormal"])))
+
+    def decide(self, evidence: Evidence) -> Verdict:
+        logits, chances = (evidence["present"], evidence["unknown"], 0.0), self.chances(evidence)
+        outcome = Outcome.ABNORMAL if chances.abnormal > 0.5 else Outcome.NORMAL
+        return self._verdict(list(Murmur)[np.argmax(logits)], outcome, chances)
+
+    def _verdict(self, murmur: Murmur, outcome: Outcome, chances: Chances) -> Verdict:
+        """The Challenge wants an answer to every task. One that was never taught clears nobody."""
+        reason = UNCLEAR if murmur is Murmur.UNKNOWN else None
+        if "murmur" not in self.taught:
+            murmur, chances, reason = Murmur.UNKNOWN, UNJUDGED._replace(abnormal=chances.abnormal), None
+        if "outcome" not in self.taught:
+            outcome, chances = Outcome.ABNORMAL, chances._replace(abnormal=UNJUDGED.abnormal)
+        return Verdict(murmur, outcome, chances, reason)
+
+    def describe(self, evidence: Evidence) -> tuple[str | None, str | None]:
+        """A murmur's timing and grade."""
+        return None, None
+
+    def gaps(self) -> list[str]:
+        """What users should know that this model cannot do."""
+        return [gap for task, gap in GAPS.items() if task not in self.taught]
+
+
+@dataclass(frozen=True)
+class CalibratedDecider(Decider):
+    scores: dict[str, Linear]  # for each of the Chances that could be learnt
     operating_points: Chances
     timings: dict[str, Linear]  # empty, like the grades, unless they beat the commonest class
     grades: dict[str, Linear]
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "CalibratedDecider":
-        present, doubtful, abnormal = (stored[name] and Linear(**stored[name]) for name in Chances._fields)
-        timings, grades = (
-            {name: Linear(**score) for name, score in stored[kind].items()} for kind in ("timings", "grades")
-        )
-        return cls(present, doubtful, abnormal, Chances(*stored["operating_points"]), timings, grades)
+    def chances(self, evidence: Evidence) -> Chances:
+        if not holds_a_heart(evidence):
+            return UNJUDGED
+        scores = map(self.scores.get, Chances._fields)
+        return Chances(*(sigmoid(score(evidence)) if score else 0.0 for score in scores))
 
     def decide(self, evidence: Evidence) -> Verdict:
-        if not evidence["heart"] >= LEAST_HEART:
+        if not holds_a_heart(evidence):
             return unjudged(NO_HEART)
-        if self.present is None:
-            return unjudged("the model has not learnt to tell murmurs")
-        chances = Chances(
-            sigmoid(self.present(evidence)),
-            sigmoid(self.doubtful(evidence)) if self.doubtful else 0.0,
-            sigmoid(self.abnormal(evidence)) if self.abnormal else 0.5,
-        )
+        chances = self.chances(evidence)
         present, doubtful, abnormal = np.greater_equal(chances, self.operating_points)
         murmur = Murmur.PRESENT if present else Murmur.UNKNOWN if doubtful else Murmur.ABSENT
         outcome = Outcome.ABNORMAL if abnormal or murmur is not Murmur.ABSENT else Outcome.NORMAL
-        return Verdict(murmur, outcome, chances)
+        return self._verdict(murmur, outcome, chances)
 
     def describe(self, evidence: Evidence) -> tuple[str | None, str | None]:
-        """A murmur's timing and grade. The grades that were learnt are those of systolic murmurs."""
-        if evidence["in_diastole"] > evidence["in_systole"]:
-            return DIASTOLIC, None
+        if "beats" in self.taught and evidence["in_diastole"] > evidence["in_systole"]:
+            return DIASTOLIC, None  # the grades that were learnt are those of systolic murmurs
         return likeliest(self.timings, evidence), likeliest(self.grades, evidence)
 
-    def gaps(self) -> list[str]:
-        """What users should know that this model cannot do."""
-        if self.present is None:
-            return ["the model did not get both Present and Absent patients, so it always answers Unknown"]
-        if self.abnormal is None:
-            return ["the model did not get both Abnormal and Normal patients, so it refers everyone"]
-        return []
+
+def decider_from_json(stored: dict[str, Any]) -> Decider:
+    if list(stored) == ["taught"]:
+        return Decider(tuple(stored["taught"]))
+    scores, timings, grades = (
+        {name: Linear(**score) for name, score in stored[kind].items()}
+        for kind in ("scores", "timings", "grades")
+    )
+    return CalibratedDecider(
+        tuple(stored["taught"]), scores, Chances(*stored["operating_points"]), timings, grades
+    )
 
 
-class PlainDecider:
-    """The paper's way: the most likely class, and 0.5 for the outcome."""
-
-    def decide(self, evidence: Evidence) -> Verdict:
-        logits = (evidence["present"], evidence["unknown"], 0.0)
-        chances = Chances(
-            sigmoid(logits[0] - np.logaddexp(*logits[1:])), sigmoid(logits[1]), sigmoid(evidence["abnormal"])
-        )
-        outcome = Outcome.ABNORMAL if chances.abnormal > 0.5 else Outcome.NORMAL
-        return Verdict(list(Murmur)[np.argmax(logits)], outcome, chances)
-
-    def describe(self, evidence: Evidence) -> tuple[None, None]:
-        return None, None
-
-    def gaps(self) -> list[str]:
-        return []
-
-
-Decider = CalibratedDecider | PlainDecider
+def holds_a_heart(evidence: Evidence) -> bool:
+    return evidence["heart"] >= LEAST_HEART and evidence["pulse"] >= LEAST_PULSE
 
 
 def likeliest(classes: dict[str, Linear], evidence: Evidence) -> str | None:

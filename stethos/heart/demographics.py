@@ -2,7 +2,7 @@
 
 import math
 
-from stethos.challenge.patients import AGE_GROUPS, Demographics
+from stethos.challenge.people import AGE_GROUPS, Demographics
 
 NAMES = ("infant", "past_childhood", "male", "pregnant", "height", "weight", "build")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from torch import Tensor
 
 from stethos import audio
@@ -12,18 +12,24 @@ from stethos.heart.config import Config
 Sound = NDArray[np.int16]  # at the model's rate and at full scale; half the memory of floats
 FULL_SCALE = 32767
 POWER_FLOOR = 1e-8  # just above the rounding noise of 16 bits
+STILL_BELOW = 1e-5  # of the peak: under one step of 16 bits
 SHORTEST_S = 2.0
 COLUMNS_PER_FRAME = 2  # the network halves the spectrogram's rate
 
 
-def prepare(samples: ArrayLike, rate_hz: int, config: Config) -> tuple[Sound, float]:
+def highest_hz(config: Config) -> int:
+    """The rate at which audio is kept until it is prepared: low enough for hours of it."""
+    return 2 * config.rate_hz
+
+
+def prepare(recording: audio.Audio, config: Config) -> tuple[Sound, float]:
     """A recording without its offset, loudness and silent ends, and the second at which it now starts.
 
     Raises StethosError, with the reason, if there is nothing to judge.
     """
-    sound = audio.mono(samples)
-    changes = np.flatnonzero(np.diff(sound))
-    start, end = (changes[0] + 1, changes[-1] + 1) if len(changes) else (0, 0)
+    sound, rate_hz = audio.mono(recording.samples), recording.rate_hz
+    moving = np.abs(np.diff(sound)) > STILL_BELOW
+    start, end = int(moving.argmax()) + 1, len(moving) - int(moving[::-1].argmax())
     if end - start + 2 < SHORTEST_S * rate_hz:
         raise StethosError(f"it holds under {SHORTEST_S:g} s of sound")
     sound = audio.mono(audio.resample(audio.mono(sound[start:end]), rate_hz, config.rate_hz))
@@ -34,10 +40,13 @@ def window_samples(config: Config) -> int:
     return round(config.window_s * config.rate_hz)
 
 
-def frequencies_hz(config: Config) -> Tensor:
-    """The centres of the spectrogram's bins, without the one at zero."""
-    step_hz = config.rate_hz / window_samples(config)
-    return step_hz * torch.arange(1, int(config.max_hz / step_hz) + 1)
+def bin_hz(config: Config) -> float:
+    return config.rate_hz / window_samples(config)
+
+
+def bin_count(config: Config) -> int:
+    """The spectrogram has no bin at zero, so the first is centred on `bin_hz`."""
+    return int(config.max_hz / bin_hz(config))
 
 
 def hop_samples(config: Config) -> int:
@@ -50,8 +59,8 @@ def crop_columns(config: Config, share: float = 1.0) -> int:
 
 def power_spectra(windows: Tensor, config: Config) -> Tensor:
     """The STFT's power: (..., window) -> (..., bins)."""
-    taper = torch.hann_window(windows.shape[-1], device=windows.device) / FULL_SCALE
-    spectra = torch.fft.rfft(windows * taper)[..., 1 : len(frequencies_hz(config)) + 1]
+    taper = torch.hann_window(windows.shape[-1], dtype=torch.float32, device=windows.device) / FULL_SCALE
+    spectra = torch.fft.rfft(windows * taper)[..., 1 : bin_count(config) + 1]
     power: Tensor = spectra.real.square() + spectra.imag.square()
     return power
 

@@ -1,31 +1,9 @@
-"""The layers of the heart network. Each takes and gives (crops, time, channels), unless it says otherwise."""
+"""The heart network's own layers. Each takes and gives (crops, time, channels), unless it says otherwise."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-
-class TimeConvolution(nn.Conv2d):
-    """Seen as a channels-last image one row high, our layout needs no copy, where Conv1d would make two."""
-
-    def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1, dilation: int = 1):
-        padding = dilation * (size - stride) // 2
-        super().__init__(inputs, outputs, (1, size), (1, stride), (0, padding), (1, dilation))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(1)
-
-
-class Residual(nn.Module):
-    """Adds to its input what the layers make of it, after a norm."""
-
-    def __init__(self, width: int, *layers: nn.Module):
-        super().__init__()
-        self.change = nn.Sequential(nn.LayerNorm(width), *layers)
-
-    def forward(self, x: Tensor) -> Tensor:
-        change: Tensor = self.change(x)
-        return x + change
+from stethos.layers import transformer_block
 
 
 class ImageConvolutions(nn.Module):
@@ -57,28 +35,6 @@ class LearnedPositions(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.positions[: x.shape[1]].to(x.dtype)
-
-
-class SelfAttention(nn.Module):
-    def __init__(self, width: int, heads: int):
-        super().__init__()
-        self.heads = heads
-        self.project = nn.Linear(width, 3 * width)
-        self.merge = nn.Linear(width, width)
-
-    def forward(self, x: Tensor) -> Tensor:
-        query, key, value = self.project(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        with torch.autocast("cpu", enabled=False):  # a CPU's fused kernel is slow to train in bfloat16
-            attended = F.scaled_dot_product_attention(query.float(), key.float(), value.float())
-        merged: Tensor = self.merge(attended.transpose(1, 2).flatten(2))
-        return merged
-
-
-def transformer_block(width: int, heads: int, hidden: int) -> nn.Module:
-    return nn.Sequential(
-        Residual(width, SelfAttention(width, heads)),
-        Residual(width, nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width)),
-    )
 
 
 class AttentionPooling(nn.Module):

@@ -1,7 +1,6 @@
-"""Running networks over a whole recording, and summing up what they heard."""
+"""Running a network over a whole recording, and summing up what it heard."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,14 +9,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from stethos.challenge.classes import State
-from stethos.challenge.patients import TIMINGS, Demographics
-from stethos.harness.devices import one_thread
+from stethos.challenge.patients import TIMINGS
+from stethos.challenge.people import Demographics
 from stethos.heart import demographics
 from stethos.heart.config import Config
-from stethos.heart.features import COLUMNS_PER_FRAME, Sound, crop_columns, spectrogram
+from stethos.heart.features import COLUMNS_PER_FRAME, POWER_FLOOR, Sound, crop_columns, spectrogram
 from stethos.heart.network import STATES, HeartNetwork, Logits
 
-Evidence = dict[str, float]  # what the networks heard, and the encoded demographics
+Evidence = dict[str, float]  # what the network heard, and the encoded demographics
 LEAST_OVERLAP = 0.1  # of a crop
 CROPS_AT_ONCE = 64
 
@@ -25,27 +24,31 @@ CROPS_AT_ONCE = 64
 @dataclass(frozen=True)
 class Hearing:
     evidence: Evidence
-    states: NDArray[np.float32]  # (frames, STATES) logits
+    frames: NDArray[np.float32]  # (frames, STATES + 1) logits: the states, and whether a murmur sounds
 
 
 @torch.inference_mode()
-@one_thread()
-def listen(networks: Sequence[HeartNetwork], sound: Sound, person: Demographics) -> Hearing:
-    """Crops keep the networks to the length that they know, and their time linear in the recording's."""
-    config, device = networks[0].config, networks[0].frames.weight.device
+def listen(network: HeartNetwork, sound: Sound, person: Demographics) -> Hearing:
+    """Crops keep the network to the length that it knows, and its time linear in the recording's."""
+    config, device = network.config, network.frames.weight.device
     frames = spectrogram(sound, config).unflatten(0, (-1, COLUMNS_PER_FRAME))
     places = _covering_crops(len(frames), config)
     facts = demographics.encode(person)
-    parts = []
-    for some in places.split(CROPS_AT_ONCE):
-        inputs = (
-            frames[some].flatten(1, 2).to(device),
-            torch.tensor([[*facts.values()]] * len(some), device=device),
-        )
-        answers = [network(*inputs) for network in networks]
-        parts.append([torch.stack(field).mean(dim=0).cpu() for field in zip(*answers, strict=True)])
-    logits = Logits(*map(torch.cat, zip(*parts, strict=True)))
-    return Hearing(_sum_up(logits) | facts, _stitch(logits.frames[..., :STATES], places).numpy())
+    encoded = torch.tensor([*facts.values()], dtype=torch.float32, device=device)
+    parts = [
+        network(frames[some].flatten(1, 2).to(device), encoded.expand(len(some), -1))
+        for some in places.split(CROPS_AT_ONCE)
+    ]
+    logits = Logits(*(torch.cat(field).cpu() for field in zip(*parts, strict=True)))
+    return Hearing(
+        _sum_up(logits) | facts | {"pulse": _pulse(frames)}, _stitch(logits.frames, places).float().numpy()
+    )
+
+
+def _pulse(frames: Tensor) -> float:
+    """The power of the loud frames over that of the quiet ones."""
+    quiet, loud = np.quantile(frames.sum(dim=(1, 2)).numpy(), (0.1, 0.95))
+    return float(loud / (quiet + POWER_FLOOR))
 
 
 def _covering_crops(frames: int, config: Config) -> Tensor:
@@ -76,10 +79,12 @@ def _sum_up(logits: Logits) -> Evidence:
     return evidence | {"murmur_frames": math.log(share / (1 - share)), "heart": logits.heart.mean().item()}
 
 
-def _stitch(states: Tensor, places: Tensor) -> Tensor:
+def _stitch(frames: Tensor, places: Tensor) -> Tensor:
     """Join the crops' frames. Where two overlap, the one that sees more on both sides counts more."""
     step = torch.arange(1.0, places.shape[1] + 1)
     weights = torch.minimum(step, step.flip(0)).expand_as(places)[..., None]
-    weighted = torch.cat([states * weights, weights], dim=2).flatten(0, 1)
-    sums = torch.zeros(int(places[-1, -1]) + 1, STATES + 1).index_add(0, places.flatten(), weighted)
-    return sums[:, :STATES] / sums[:, STATES:]
+    weighted = torch.cat([frames * weights, weights], dim=2).flatten(0, 1)
+    sums = weighted.new_zeros(int(places[-1, -1]) + 1, weighted.shape[1]).index_add(
+        0, places.flatten(), weighted
+    )
+    return sums[:, :-1] / sums[:, -1:]

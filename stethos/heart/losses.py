@@ -1,11 +1,14 @@
 """What the heart network is trained to do. A target of NO_LABEL teaches nothing."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from stethos.challenge import scores
-from stethos.harness.loop import Batch
+from stethos.harness.devices import send
+from stethos.harness.learner import Batch
 from stethos.heart.config import Config
 from stethos.heart.network import STATES, Logits
 
@@ -29,9 +32,25 @@ def multitask_losses(logits: Logits, batch: Batch, config: Config) -> dict[str, 
     return {name: weight * loss.mean() for name, (weight, loss) in terms.items() if weight}
 
 
+def keeping_loss(logits: Logits, before: Logits, kept: Sequence[str]) -> Tensor:
+    """How far the answers that the new data cannot teach have drifted from the starting model's."""
+
+    def answers(of: Logits) -> dict[str, Tensor]:
+        return {
+            "murmur": of.murmur[:, 0] - of.murmur[:, 2],
+            "doubt": of.murmur[:, 1] - of.murmur[:, 2],
+            "outcome": of.abnormal,
+            "beats": of.frames[..., :STATES].softmax(dim=2) * 10,
+            "description": torch.cat([of.timing, of.grade[:, None]], dim=1),
+        }
+
+    now, then = answers(logits), answers(before)
+    return torch.stack([F.smooth_l1_loss(now[name], then[name]) for name in kept]).sum()
+
+
 def weighted_error(logits: Tensor, truth: Tensor) -> Tensor:
     """One less the Challenge's weighted accuracy, with probabilities in place of answers."""
-    weights = logits.new_tensor(scores.MURMUR_WEIGHTS)[truth] * (truth != NO_LABEL)
+    weights = send(torch.tensor(scores.MURMUR_WEIGHTS), truth.device)[truth] * (truth != NO_LABEL)
     wrong = 1 - (-_entropy(logits, truth)).exp()
     return (weights * wrong).sum() / weights.sum().clamp(min=1)
 

@@ -10,16 +10,9 @@ from stethos.challenge.classes import Murmur
 from stethos.challenge.patients import TIMINGS
 from stethos.heart import demographics
 from stethos.heart.config import Config
-from stethos.heart.features import COLUMNS_PER_FRAME, POWER_FLOOR, crop_columns, frequencies_hz
-from stethos.heart.layers import (
-    AttentionPooling,
-    FirstStepPooling,
-    ImageConvolutions,
-    LearnedPositions,
-    Residual,
-    TimeConvolution,
-    transformer_block,
-)
+from stethos.heart.features import COLUMNS_PER_FRAME, POWER_FLOOR, bin_count, crop_columns
+from stethos.heart.layers import AttentionPooling, FirstStepPooling, ImageConvolutions, LearnedPositions
+from stethos.layers import Residual, TimeConvolution, transformer_block
 
 STATES = 4  # S1, systole, S2, diastole
 MASKED_BELOW = 1e-3  # of a bin's mean power: what is fainter than this is drowned out, for an ear too
@@ -41,7 +34,7 @@ class HeartNetwork(nn.Module):
     def __init__(self, config: Config):
         super().__init__()
         self.config = config
-        bins = len(frequencies_hz(config)) if config.pooling == "attention" else 0
+        bins = bin_count(config) if config.pooling == "attention" else 0
         person = len(demographics.NAMES) if config.late_demographics else 0
         self.common = common_block(config)
         self.frames = nn.Linear(config.width, STATES + 1)
@@ -86,7 +79,7 @@ def common_block(config: Config) -> nn.Module:
         ]
     else:  # these convolutions also tell the transformer what comes before what
         front = [
-            TimeConvolution(len(frequencies_hz(config)), width, 2 * COLUMNS_PER_FRAME, COLUMNS_PER_FRAME),
+            TimeConvolution(bin_count(config), width, 2 * COLUMNS_PER_FRAME, COLUMNS_PER_FRAME),
             nn.GELU(),
             *(
                 Residual(width, TimeConvolution(width, width, 3, dilation=gap), nn.GELU())

@@ -15,12 +15,16 @@ class Chances(NamedTuple):
     abnormal: float
 
 
+UNJUDGED = Chances(present=0.0, doubtful=1.0, abnormal=0.5)
+
+
 @dataclass(frozen=True)
 class Verdict:
     murmur: Murmur
     outcome: Outcome
     chances: Chances
-    reason: str | None = None  # why a recording could not be judged
+    reason: str | None = None  # why a recording is Unknown
+    judged: bool = True  # False where there was no heart to hear, and the chances are a convention
 
     @property
     def probabilities(self) -> dict[str, float]:
@@ -41,7 +45,7 @@ class Verdict:
 
 def unjudged(reason: str) -> Verdict:
     """What could not be heard clears nobody."""
-    return Verdict(Murmur.UNKNOWN, Outcome.ABNORMAL, Chances(present=0.0, doubtful=1.0, abnormal=0.5), reason)
+    return Verdict(Murmur.UNKNOWN, Outcome.ABNORMAL, UNJUDGED, reason, judged=False)
 
 
 def patient_murmur(recordings: Sequence[Murmur]) -> Murmur:
@@ -61,5 +65,10 @@ def patient_verdict(recordings: Sequence[Verdict]) -> Verdict:
     return Verdict(
         patient_murmur([verdict.murmur for verdict in recordings]),
         patient_outcome([verdict.outcome for verdict in recordings]),
-        Chances(*map(max, zip(*(verdict.chances for verdict in recordings), strict=True))),
+        highest([verdict.chances for verdict in recordings]),
+        judged=any(verdict.judged for verdict in recordings),
     )
+
+
+def highest(recordings: Sequence[Chances]) -> Chances:
+    return Chances(*map(max, zip(*recordings or [UNJUDGED], strict=True)))

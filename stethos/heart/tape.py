@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from stethos import audio
 from stethos.challenge.classes import Murmur, Outcome, State
 from stethos.challenge.patients import GRADES, TIMINGS
 from stethos.heart import demographics
@@ -15,7 +16,7 @@ from stethos.heart.config import Config
 from stethos.heart.data import NO_SEGMENTS, Recording
 from stethos.heart.features import Sound, prepare
 from stethos.heart.losses import NO_LABEL
-from stethos.heart.noises import draw_noise, log_uniform
+from stethos.heart.noises import Wave, draw_noise, log_uniform
 from stethos.heart.synthetic import Heart, auscultate
 
 TICK = 16  # samples to an entry of the beat track
@@ -72,12 +73,16 @@ def _labels(recording: Recording) -> dict[str, Any]:
 def _heart(rng: Generator, config: Config) -> Recording:
     heart = Heart(per_minute=log_uniform(rng, 45, 200), noise_level=log_uniform(rng, 3e-4, 0.1))
     wave, segments = auscultate(rng, heart, SYNTHETIC_S, config.rate_hz)
-    return Recording(prepare(wave, config.rate_hz, config)[0], np.array(segments), Murmur.ABSENT)
+    return Recording(_sound(wave, config), np.array(segments), Murmur.ABSENT)
 
 
 def _noise(rng: Generator, config: Config) -> Recording:
     wave = draw_noise(rng, SYNTHETIC_S, config.rate_hz)
-    return Recording(prepare(wave, config.rate_hz, config)[0], NO_SEGMENTS)
+    return Recording(_sound(wave, config), NO_SEGMENTS)
+
+
+def _sound(wave: Wave, config: Config) -> Sound:
+    return prepare(audio.from_array(wave, config.rate_hz, config.rate_hz), config)[0]
 
 
 def _beat_track(recording: Recording, rate_hz: int) -> NDArray[np.float16]:

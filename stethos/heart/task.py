@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import safetensors.torch
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from stethos.challenge.classes import Murmur, State
-from stethos.harness.loop import Batch
+from stethos.harness import weights
+from stethos.harness.devices import choose_device, send
+from stethos.harness.learner import Batch
 from stethos.heart.augment import add_murmur, add_noise, chance, mask_bands, shuffle, uniform
 from stethos.heart.config import Config
 from stethos.heart.features import COLUMNS_PER_FRAME, crop_columns, power_spectra, window_samples
-from stethos.heart.losses import NO_LABEL, multitask_losses
+from stethos.heart.losses import NO_LABEL, keeping_loss, multitask_losses
 from stethos.heart.network import HeartNetwork
 from stethos.heart.tape import TICK, Tape
 
@@ -29,7 +32,9 @@ class HeartTask:
     tape: Tape
     recordings: NDArray[np.int64]  # the entries of the tape that this task may learn from
     config: Config
-    common: dict[str, Tensor] | None = None  # pre-trained weights to start from
+    common: bytes | None = None  # the weights of a pre-trained block to start from
+    start: bytes | None = None  # or those of a whole network
+    kept: tuple[str, ...] = ()  # what that network knows, and this data cannot teach
 
     def __len__(self) -> int:
         return len(self.recordings)
@@ -37,16 +42,37 @@ class HeartTask:
     def network(self) -> HeartNetwork:
         network = HeartNetwork(self.config)
         if self.common:
-            network.common.load_state_dict(self.common)
+            network.common.load_state_dict(safetensors.torch.load(self.common))
+        if self.start:
+            network.load_state_dict(safetensors.torch.load(self.start))
+        for name, head in (
+            ("murmur", network.murmur),
+            ("outcome", network.outcome),
+            ("beats", network.frames),
+        ):
+            head.requires_grad_(name not in self.kept)
         return network
 
     def losses(self, network: HeartNetwork, batch: Batch) -> dict[str, Tensor]:
-        return multitask_losses(network(batch["power"], batch["person"]), batch, self.config)
+        logits = network(batch["power"], batch["person"])
+        losses = multitask_losses(logits, batch, self.config)
+        if self.kept:  # freezing a head is not enough, since the frames under it change
+            with torch.no_grad():
+                before = self._teacher(batch["power"], batch["person"])
+            losses["keeping"] = keeping_loss(logits, before, self.kept)
+        return losses
+
+    @cached_property
+    def _teacher(self) -> HeartNetwork:
+        network = weights.restore(lambda: HeartNetwork(self.config), self.start or b"")
+        return network.to(choose_device(self.config.device))
 
     def batch(self, size: int, device: torch.device) -> Batch:
         config, tape = self.config, self.tape
         entries = torch.multinomial(self._odds, size, replacement=True)
-        label = {name: torch.from_numpy(column)[entries].to(device) for name, column in tape.labels.items()}
+        label = {
+            name: send(torch.from_numpy(column)[entries], device) for name, column in tape.labels.items()
+        }
         columns = crop_columns(config, share=1 - config.crop_jitter * round(4 * torch.rand(()).item()) / 4)
         power, beat = self._crop(entries, columns, device)
         noises = torch.from_numpy(tape.noises)[torch.randint(len(tape.noises), (size,))]
@@ -113,4 +139,5 @@ class HeartTask:
         starts = start + offsets % room  # a short recording repeats
         windows = torch.from_numpy(tape.sound).unfold(0, window, 1).index_select(0, starts.flatten())
         beat = torch.from_numpy(tape.beat)[(starts + window // 2) // TICK]
-        return power_spectra(windows.unflatten(0, starts.shape).to(device), config), beat.to(device).float()
+        power = power_spectra(send(windows.unflatten(0, starts.shape), device), config)
+        return power, send(beat, device).float()

@@ -1,45 +1,47 @@
-"""Training and cross-validation. Both fit a network a fold, and decide from what each heard of its fold."""
+"""Training, cross-validation, and new operating points for a trained model."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from stethos.challenge.classes import Murmur
-from stethos.challenge.outputs import make_folder, write_output
+from stethos.challenge.outputs import claim_outputs, write_output
 from stethos.console import Console
-from stethos.errors import StethosError, naming
-from stethos.harness import store
-from stethos.harness.devices import choose_device
-from stethos.harness.folds import Numbers, draw_folds, group_people, read_folds
-from stethos.harness.loop import Fitted
-from stethos.harness.parallel import fit_folds
-from stethos.heart.calibration import Heard, fit_decider
+from stethos.errors import StethosError
+from stethos.harness import ranks, store
+from stethos.harness.checkpoints import resumable
+from stethos.harness.folds import Numbers
+from stethos.heart.calibration import Heard
 from stethos.heart.config import Config
-from stethos.heart.data import Case, read_cases
-from stethos.heart.deciding import Decider, PlainDecider
-from stethos.heart.listening import listen
-from stethos.heart.model import HeartModel
-from stethos.heart.network import HeartNetwork
-from stethos.heart.pretraining import load_common_block
-from stethos.heart.rules import patient_verdict
-from stethos.heart.tape import record_tape
-from stethos.heart.task import HeartTask
+from stethos.heart.deciding import CalibratedDecider, Decider
+from stethos.heart.model import HELD_OUT, HeartModel
+from stethos.heart.operating import HeldOut, check_aims, describe_rates, error_rates, fit_points
+from stethos.heart.trainer import Trainer, hear
 
 
-def train(data: Path, folder: Path, config: Config, console: Console) -> None:
-    """Save an ensemble of the folds' networks, or a single network if there is nothing to calibrate."""
-    trainer = _Trainer.start(data, config, console)
+def train(
+    data: Path, folder: Path, config: Config, console: Console, start: HeartModel | None = None
+) -> None:
+    """Fit one network on everyone. Its calibration comes from a network a fold, each heard on its fold."""
+    trainer = Trainer.read(data, config, console, start)
+    everyone = np.ones(len(trainer.cases), dtype=bool)
+    folds = trainer.folds() if config.decisions == "calibrated" else np.zeros(0, dtype=np.int64)
     store.claim(folder)
-    if config.decisions == "plain":
-        _save(folder, trainer.fit([np.ones(len(trainer.cases), dtype=bool)]), PlainDecider(), trainer.cases)
-    else:
-        fits, heard = trainer.fit_out_of_fold(trainer.folds())
-        _save(folder, fits, trainer.decider(heard), trainer.cases)
-    console.say(f"Saved the model in {folder}")
+    with resumable(folder) as checkpoints:
+        fits = trainer.fit([*(folds != fold for fold in np.unique(folds)), everyone], checkpoints)
+        if not ranks.leading():
+            return
+        if len(folds):
+            heard = trainer.listen([fitted.network for fitted in fits], folds)
+            model = trainer.model(fits, trainer.decider(heard), trainer.cases)
+            model = _measured(model, _held_out(heard, trainer.fold_deciders(heard, folds), folds), console)
+        else:
+            model = trainer.model(
+                fits, trainer.decider([Heard(case, []) for case in trainer.cases]), trainer.cases
+            )
+        _save(model, folder, console)
 
 
 def cross_validate(
@@ -47,94 +49,70 @@ def cross_validate(
     outputs: Path,
     config: Config,
     console: Console,
+    start: HeartModel | None = None,
     fold_table: Path | None = None,
     keep: Path | None = None,
 ) -> None:
     """Write each patient's output from a network, a calibration and operating points of the other folds."""
-    trainer = _Trainer.start(data, config, console)
+    trainer = Trainer.read(data, config, console, start)
     folds = trainer.folds(fold_table)
-    make_folder(outputs)
-    for fold in np.unique(folds) if keep else ():
-        store.claim(Path(keep or "", f"fold-{fold}"))
-    fits, heard = trainer.fit_out_of_fold(folds)
-    for fold, fitted in enumerate(fits):
-        others = [heard[index] for index in np.flatnonzero(folds != fold)]
-        decider = trainer.decider(others)
-        for held_out in (heard[index] for index in np.flatnonzero(folds == fold)):
-            answer = patient_verdict(held_out.verdicts(decider)).as_output()
-            write_output(outputs / f"{held_out.case.name}.csv", held_out.case.patient.id, *answer)
-        if keep:
-            _save(keep / f"fold-{fold}", [fitted], decider, [other.case for other in others])
+    kept = [keep / f"fold-{fold}" for fold in np.unique(folds)] if keep else []
+    claim_outputs(outputs, (case.patient.name for case in trainer.cases))
+    for folder in kept:
+        store.claim(folder)
+    with resumable(outputs) as checkpoints:
+        fits = trainer.fit([folds != fold for fold in np.unique(folds)], checkpoints)
+        if not ranks.leading():
+            return
+        heard = trainer.listen([fitted.network for fitted in fits], folds)
+        deciders = trainer.fold_deciders(heard, folds)
+        for one, fold in zip(heard, folds, strict=True):
+            patient = one.case.patient
+            write_output(
+                outputs / f"{patient.name}.csv", patient.id, *one.verdict(deciders[fold]).as_output()
+            )
+        for fold, folder in enumerate(kept):
+            others = list(compress(trainer.cases, folds != fold))
+            trainer.model([fits[fold]], deciders[fold], others).save(folder)
+    for gap in dict.fromkeys(gap for decider in deciders for gap in decider.gaps()):
+        console.warn(gap)
     console.say(f"Wrote {len(heard)} out-of-fold outputs to {outputs}")
 
 
-@dataclass(frozen=True)
-class _Trainer:
-    data: Path
-    cases: Sequence[Case]
-    config: Config
-    console: Console
-    common: dict[str, Any] | None
-
-    @classmethod
-    def start(cls, data: Path, config: Config, console: Console) -> "_Trainer":
-        choose_device(config.device)
-        common = load_common_block(config)
-        cases = read_cases(data, config, console)
-        if config.decisions == "plain" and not {Murmur.PRESENT, Murmur.ABSENT} <= {
-            c.labels.murmur for c in cases
-        }:
-            console.warn(
-                "the data lacks Present or Absent patients, so the model's murmur answers mean nothing"
-            )
-        return cls(data, cases, config, console, common)
-
-    def folds(self, table: Path | None = None) -> Numbers:
-        people = group_people([list(case.marks()) for case in self.cases])
-        if table:
-            return read_folds(table, "patient", [case.name for case in self.cases], people)
-        strata = [
-            f"{bool(case.recordings)} {case.labels.murmur} {case.labels.outcome}" for case in self.cases
-        ]
-        with naming(self.data):
-            return draw_folds(people, strata, self.config.folds, self.config.seed)
-
-    def fit(self, selections: Sequence[Any]) -> list[Fitted[HeartNetwork]]:
-        """A network for each selection of the cases."""
-        counts = [len(case.recordings) for case in self.cases]
-        entries = [np.flatnonzero(np.repeat(selection, counts)) for selection in selections]
-        if not all(map(len, entries)):
-            raise StethosError(f"{self.data}: every usable recording falls in one fold")
-        tape = record_tape([recording for case in self.cases for recording in case.recordings], self.config)
-        tasks = [HeartTask(tape, some, self.config, self.common) for some in entries]
-        return fit_folds(tasks, self.config, self.console)
-
-    def fit_out_of_fold(self, folds: Numbers) -> tuple[list[Fitted[HeartNetwork]], list[Heard]]:
-        fits = self.fit([folds != fold for fold in np.unique(folds)])
-        heard = []
-        for case, fold in zip(self.console.progress(self.cases, "Listening", "patient"), folds, strict=True):
-            hearings = (listen([fits[fold].network], rec.sound, rec.person) for rec in case.recordings)
-            heard.append(Heard(case, [hearing.evidence for hearing in hearings]))
-        return fits, heard
-
-    def decider(self, heard: Sequence[Heard]) -> Decider:
-        if self.config.decisions == "plain":
-            return PlainDecider()
-        decider = fit_decider(heard)
-        for gap in decider.gaps():
-            self.console.warn(gap)
-        return decider
-
-
-def _save(
-    folder: Path, fits: Sequence[Fitted[HeartNetwork]], decider: Decider, cases: Sequence[Case]
+def set_operating_points(
+    model: HeartModel, folder: Path, config: Config, console: Console, data: Path | None = None
 ) -> None:
-    trained_on = {
-        "patients": len(cases),
-        "murmur": Counter(case.labels.murmur or "unlabelled" for case in cases),
-        "outcome": Counter(case.labels.outcome or "unlabelled" for case in cases),
-        "campaign": Counter(case.patient.fields.get("campaign", "not given") for case in cases),
-        "recordings": " ".join(sorted(rec.fingerprint for case in cases for rec in case.recordings)),
-    }
-    log = store.log_table(row for fitted in fits for row in fitted.log)
-    HeartModel([fitted.network for fitted in fits], decider).save(folder, log, trained_on=trained_on)
+    """Save the model with other points, fitted on new patients or else on those held out in its training."""
+    decider = model.decider
+    if not isinstance(decider, CalibratedDecider):
+        raise StethosError("the model makes plain decisions, which have no operating points")
+    if data:
+        trainer = Trainer.read(data, config, console, model)
+        heard = hear(trainer.cases, [model.network] * len(trainer.cases), console)
+        patients = _held_out(heard, [decider] * config.folds, trainer.folds())
+    elif HELD_OUT in model.files:
+        patients = HeldOut.from_csv(model.files[HELD_OUT])
+        check_aims(config, {*patients.murmur, *patients.outcome})
+    else:
+        raise StethosError("the model keeps no held-out patients, so give it some with --data")
+    decider = replace(decider, operating_points=fit_points(patients, config, decider.taught))
+    _save(_measured(replace(model, config=config, decider=decider), patients, console), folder, console)
+
+
+def _held_out(heard: Sequence[Heard], deciders: Sequence[Decider], folds: Numbers) -> HeldOut:
+    chances = [one.chances(deciders[fold]) for one, fold in zip(heard, folds, strict=True)]
+    return HeldOut.of(chances, [one.case.labels for one in heard], folds)
+
+
+def _measured(model: HeartModel, patients: HeldOut, console: Console) -> HeartModel:
+    rates = error_rates(patients, model.config, model.decider.taught)
+    console.say(describe_rates(rates))
+    files = model.files | {HELD_OUT: patients.as_csv()}
+    return replace(model, files=files, history=model.history | {"error_rates": rates})
+
+
+def _save(model: HeartModel, folder: Path, console: Console) -> None:
+    model.save(folder)
+    for gap in model.decider.gaps():
+        console.warn(gap)
+    console.say(f"Saved the model in {folder}")
