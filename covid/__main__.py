@@ -1,0 +1,3 @@
+from covid.cli import main
+
+main()

@@ -1,0 +1,180 @@
+"""Scores that do not mislead: each beside what is known without listening."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+
+from covid.clips import digest_of, read_sound
+from covid.config import RATE_HZ
+from covid.datasets import Entry, read_entries
+from covid.outputs import Answer, read_answers
+from stethos.challenge.scores import Array
+from stethos.console import Console
+from stethos.errors import StethosError
+from stethos.harness.folds import draw_folds, group_people
+from stethos.markdown import print_table
+from stethos.measures import Estimate, Question, estimate
+from stethos.table import inert
+
+SHOWN = ("AUROC", "Sensitivity", "Specificity")
+FOLDS = 5
+
+
+def evaluate(data: Path, output: Path, plots: Path | None, console: Console) -> None:
+    entries, answers, people = _scorable(data, output)
+    truth, groups = (
+        np.array([entry.positive for entry in entries]),
+        np.array([entry.group or "" for entry in entries]),
+    )
+    given = np.array([answer.probability for answer in answers], dtype=float)
+    answered = np.isfinite(given)
+    if len(set(truth[answered])) < 2:
+        raise StethosError(f"{output}: its files with a label and a probability do not hold both classes")
+    if not answered.all():
+        print(f"{(~answered).sum()} files have no probability, and count as negative at the median one.\n")
+    chance = np.where(answered, given, np.median(given[answered]))
+    sound = Question(truth, np.array([answer.label == 1 for answer in answers]), chance)
+    systems = {"Audio": sound} | _baselines(entries, answers, sound, people)
+    subsets = {"All": np.arange(len(entries))}
+    subsets |= {f"Group {name}": np.flatnonzero(groups == name) for name in sorted(set(groups) - {""})}
+    _print_scores(systems, subsets, people)
+    print_experts(entries, sound, people)
+    if plots:
+        from stethos.report import curves
+
+        both = {name: rows for name, rows in subsets.items() if len(set(truth[rows])) == 2}
+        panels = {
+            name: {its: systems[its].select(rows) for its in systems} for name, rows in list(both.items())[:6]
+        }
+        curves.draw_all(plots, panels, {})
+        console.say(f"Drew the plots in {plots}")
+
+
+def _print_scores(systems: Mapping[str, Question], subsets: Mapping[str, Array], people: Array) -> None:
+    sound, baselines = systems["Audio"], list(systems)[1:]
+
+    def measures(members: Array, rows: Array) -> dict[str, float]:
+        chosen = members[rows]
+        return sound.select(chosen).measures() | {
+            name: systems[name].select(chosen).auroc() for name in baselines
+        }
+
+    found = {name: estimate(partial(measures, members), people[members]) for name, members in subsets.items()}
+    print_table(
+        ["Files", "Count", "Positive", "AUC", *SHOWN[1:], *(f"{name} AUC" for name in baselines)],
+        (
+            [
+                name,
+                len(members),
+                sound.truth[members].sum(),
+                *(found[name][its] for its in (*SHOWN, *baselines)),
+            ]
+            for name, members in subsets.items()
+        ),
+    )
+    print(_conclusion(found["All"]["Both"] - found["All"]["Metadata"] if baselines else None), end="\n\n")
+
+
+def _scorable(data: Path, output: Path) -> tuple[list[Entry], list[Answer], Array]:
+    """The labelled files that have a row, each once, and the person behind each."""
+    labelled, answers = (
+        [entry for entry in read_entries(data) if entry.positive is not None],
+        read_answers(output),
+    )
+    by_name = {
+        PurePosixPath(name).name: answer for name, answer in answers.items()
+    }  # `run` on a folder within
+    counts = Counter(entry.path.name for entry in labelled) + Counter(
+        PurePosixPath(name).name for name in answers
+    )
+    copies: dict[object, list[tuple[Entry, Answer]]] = {}
+    for entry in labelled:
+        alike = by_name.get(inert(entry.path.name)) if counts[entry.path.name] <= 2 else None
+        if answer := answers.get(inert(entry.name)) or answers.get(entry.name) or alike:
+            key = digest_of(entry.path) if os.path.isfile(entry.path) else entry.path
+            copies.setdefault(key, []).append((entry, answer))
+    agreed = [same for same in copies.values() if len({entry.positive for entry, _ in same}) == 1]
+    if not agreed:
+        raise StethosError(f"{output}: it has a row for none of the labelled files of {data}")
+    listed = sum(map(len, copies.values()))
+    print(
+        f"Of {len(labelled)} labelled files, {len(agreed)} are scored: "
+        f"{len(labelled) - listed} have no row, and {listed - len(agreed)} are copies. "
+        "Intervals are 95%, from resampling people.\n"
+    )
+    people = group_people([[entry.patient for entry, _ in same if entry.patient] for same in agreed])
+    return [same[0][0] for same in agreed], [same[0][1] for same in agreed], people
+
+
+def _baselines(
+    entries: Sequence[Entry], answers: Sequence[Answer], sound: Question, people: Array
+) -> dict[str, Question]:
+    """Out of fold: a forest on metadata and duration, and a regression on its answer and the audio's."""
+    if min(len(set(people[sound.truth == label])) for label in (True, False)) < FOLDS:
+        return {}
+    folds = PredefinedSplit(draw_folds(people, sound.truth.astype(str).tolist(), FOLDS, seed=0))
+
+    def out_of_fold(model: BaseEstimator, table: Array) -> Question:
+        chance = cross_val_predict(model, table, sound.truth, cv=folds, method="predict_proba")[:, 1]
+        return Question(sound.truth, np.zeros_like(sound.truth), chance)
+
+    known = [
+        {**entry.metadata, "duration_s": _duration_s(entry, answer)}
+        for entry, answer in zip(entries, answers, strict=True)
+    ]
+    forest = RandomForestClassifier(
+        100, min_samples_leaf=max(2, len(entries) // 50), max_features=0.5, random_state=0
+    )
+    metadata = out_of_fold(forest, DictVectorizer(sparse=False).fit_transform(known))
+    chances = np.stack([metadata.probability, sound.probability], axis=1).clip(1e-3, 1 - 1e-3)
+    logits = np.log(chances / (1 - chances))
+    return {
+        "Metadata": metadata,
+        "Both": out_of_fold(LogisticRegression(), logits / logits.std(axis=0).clip(1e-6)),
+    }
+
+
+def _duration_s(entry: Entry, answer: Answer) -> float:
+    try:
+        return answer.duration_s or len(read_sound(entry.path)) / RATE_HZ
+    except StethosError:
+        return 0
+
+
+def _conclusion(gain: Estimate | None) -> str:
+    if gain is None:
+        return f"With under {FOLDS} people in a class, nothing shows that the audio adds to the metadata."
+    if gain.interval[0] > 0:
+        return (
+            f"The audio adds {gain} to the AUC of metadata and duration. It may still hear only the device."
+        )
+    return f"The audio adds nothing measurable to metadata and duration: the AUC changes by {gain}."
+
+
+def print_experts(entries: Sequence[Entry], model: Question, people: Array) -> None:
+    """On the recordings that experts diagnosed, if there are any."""
+    rows = np.flatnonzero([entry.expert is not None for entry in entries])
+    if len(rows):
+        said = np.array([entry.expert for entry in entries if entry.expert is not None])
+        systems = {
+            "Experts": Question(model.truth[rows], said, said.astype(float)),
+            "Model": model.select(rows),
+        }
+        print_table(
+            [f"On the {len(rows)} files that experts diagnosed", *SHOWN[1:]],
+            ([name, *scores(question, people[rows])[1:]] for name, question in systems.items()),
+        )
+
+
+def scores(question: Question, people: Array) -> list[Estimate]:
+    found = estimate(lambda rows: question.select(rows).measures(), people)
+    return [found[name] for name in SHOWN]

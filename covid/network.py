@@ -1,0 +1,67 @@
+"""The TCN-transformer, and the other back ends that the paper compares it with."""
+
+import torch
+from torch import Tensor, nn
+
+from covid.config import Config
+from covid.fronts import front_end, steps, transformers
+from stethos.layers import transformer_block
+
+
+class CoughNetwork(nn.Module):
+    def __init__(self, config: Config):
+        super().__init__()
+        self.pool = config.pool
+        self.front = front_end(config)
+        self.back = ResNet50() if config.back == "resnet50" else Transformer(config)
+        self.answer = nn.Sequential(
+            nn.Dropout(config.dropout),
+            nn.Linear(self.back.outputs, config.width),
+            nn.ReLU(),
+            nn.Linear(config.width, 1),
+        )
+
+    def forward(self, waves: Tensor) -> Tensor:
+        """The logit of COVID-19 for each of (clips, samples)."""
+        x = self.front(waves)  # (clips, steps, width)
+        if self.pool > 1:  # attention takes time by the square of the steps
+            x = x[:, : x.shape[1] // self.pool * self.pool].unflatten(1, (-1, self.pool)).mean(dim=2)
+        logits: Tensor = self.answer(self.back(x))
+        return logits[:, 0].float()
+
+
+class Transformer(nn.Module):
+    """Encoder blocks, whose steps are then averaged, read from a class token, or all kept."""
+
+    def __init__(self, config: Config):
+        super().__init__()
+        width, self.flat = config.width, config.back == "flatten"
+        self.outputs = width * (steps(config) // config.pool if self.flat else 1)
+        self.token = nn.Parameter(0.02 * torch.randn(1, 1, width)) if config.back == "class-token" else None
+        blocks = (
+            transformer_block(width, config.attention_heads, config.feed_forward)
+            for _ in range(config.blocks)
+        )
+        self.encoder = nn.Sequential(*blocks, nn.LayerNorm(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.token is not None:
+            x = torch.cat([self.token.expand(len(x), -1, -1), x], dim=1)
+        encoded: Tensor = self.encoder(x)
+        if self.token is not None:
+            return encoded[:, 0]
+        return encoded.flatten(1) if self.flat else encoded.mean(dim=1)
+
+
+class ResNet50(nn.Module):
+    """Takes the features as an image of one channel. It starts from random weights."""
+
+    outputs = 2048
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.resnet = transformers().ResNetModel(transformers().ResNetConfig(num_channels=1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        pooled: Tensor = self.resnet(x[:, None]).pooler_output
+        return pooled.flatten(1)

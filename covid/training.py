@@ -1,0 +1,107 @@
+"""Training and cross-validation. Both fit a network a fold, and a threshold on what each says of its fold."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from covid.config import Config
+from covid.corpus import Corpus, read_corpus
+from covid.model import CoughModel, probability
+from covid.network import CoughNetwork
+from covid.outputs import answer, claim_output, write_answers
+from covid.task import CoughTask, balancing_weights
+from stethos.challenge.scores import Array
+from stethos.console import Console
+from stethos.errors import StethosError
+from stethos.harness import ranks, store
+from stethos.harness.checkpoints import Checkpoints, resumable
+from stethos.harness.devices import choose_device, side_by_side
+from stethos.harness.loop import Fitted
+from stethos.harness.parallel import fit_folds
+
+
+def train(data: Path, folder: Path, config: Config, console: Console) -> None:
+    """Save the folds' networks as an ensemble, or else the one that holds out the first fold."""
+    choose_device(config.device)
+    with read_corpus(data, config, console) as corpus:
+        store.claim(folder)
+        with resumable(folder) as checkpoints:
+            held_out = [corpus.folds == fold for fold in range(config.folds if config.ensemble else 1)]
+            fits = fit(corpus, [~some for some in held_out], config, console, checkpoints)
+            if not ranks.leading():
+                return
+            chances = predict(corpus, fits, held_out, config)
+            threshold = fit_threshold(corpus, chances, np.any(held_out, axis=0), config)
+            trained_on = {
+                "positive": Counter(corpus.groups[corpus.positive].tolist()),
+                "negative": Counter(corpus.groups[~corpus.positive].tolist()),
+            }
+            model = CoughModel([fitted.network for fitted in fits], config, threshold, corpus.trees)
+            model.save(folder, store.log_table([row for fitted in fits for row in fitted.log]), trained_on)
+    console.say(f"Saved the model in {folder}")
+
+
+def cross_validate(
+    data: Path, output: Path, config: Config, console: Console, fold_table: Path | None
+) -> None:
+    """Each fold's rows come from the network that never saw it, and a threshold fitted on the other folds."""
+    choose_device(config.device)
+    claim_output(output)
+    with (
+        read_corpus(data, config, console, fold_table) as corpus,
+        resumable(output.parent, f"-{output.name}") as checkpoints,
+    ):
+        held_out = [corpus.folds == fold for fold in np.unique(corpus.folds)]
+        fits = fit(corpus, [~some for some in held_out], config, console, checkpoints)
+        if not ranks.leading():
+            return
+        chances = predict(corpus, fits, held_out, config)
+        thresholds = [fit_threshold(corpus, chances, ~some, config) for some in held_out]
+        rows = zip(corpus.entries, corpus.clips, chances.tolist(), corpus.folds, strict=True)
+        answers = [answer(entry.name, clip, chance, thresholds[fold]) for entry, clip, chance, fold in rows]
+        write_answers(output, answers + [answer(entry.name, clip) for entry, clip in corpus.left_out])
+    console.say(f"Wrote the out-of-fold rows to {output}")
+
+
+def fit(
+    corpus: Corpus,
+    selections: Sequence[Array],
+    config: Config,
+    console: Console,
+    checkpoints: Checkpoints | None = None,
+) -> list[Fitted[CoughNetwork]]:
+    """A network for each selection of the clips."""
+    weightless = balancing_weights(corpus, np.ones(len(corpus.entries), dtype=bool), config) == 0
+    if weightless.all():
+        raise StethosError(
+            "each group has one class only, so a model could only learn the group; "
+            "--set balance=classes trains anyway"
+        )
+    if weightless.any():
+        console.warn(f"{weightless.sum()} files are not learnt from, since their group has one class only")
+    return fit_folds(
+        [CoughTask.on(corpus, some, config) for some in selections], config, console, checkpoints
+    )
+
+
+def predict(
+    corpus: Corpus, fits: Sequence[Fitted[CoughNetwork]], held_out: Sequence[Array], config: Config
+) -> Array:
+    """Each clip's probability from the network that held it out, and NaN if none did."""
+    device, chances = choose_device(config.device), np.full(len(corpus.entries), np.nan)
+    for fitted, some in zip(fits, held_out, strict=True):
+        judge = partial(probability, [fitted.network.to(device)], config=config)
+        chances[some] = side_by_side(judge, map(corpus.sound, np.flatnonzero(some).tolist()))
+    return chances
+
+
+def fit_threshold(corpus: Corpus, chances: Array, chosen: Array, config: Config) -> float:
+    """Where sensitivity and specificity are equal, with the groups weighted as in training."""
+    weights = balancing_weights(corpus, chosen & corpus.firsts, config)
+    if not weights.any():
+        return 0.5
+    # With the two classes of equal weight, the errors are equal where half of all weight lies on each side.
+    return float(np.quantile(chances[weights > 0], 0.5, weights=weights[weights > 0], method="inverted_cdf"))
