@@ -10,11 +10,12 @@ import numpy as np
 import soundfile
 
 import stethos
-from benchmarks.markdown import figure, print_table
 from stethos.challenge.classes import Murmur, Outcome
 from stethos.challenge.scores import curve_areas
 from stethos.heart.cinc2016 import read_references
-from stethos.heart.model import HeartModel, PatientResult
+from stethos.heart.model import HeartModel
+from stethos.heart.results import PatientResult
+from stethos.markdown import print_table
 
 VALVE_DISEASES = ("AS", "MR", "MVP", "AD")
 
@@ -38,9 +39,9 @@ def cinc2016(model: HeartModel, folder: Path, diagnoses: Path) -> list[list[obje
     outcomes = read_references(folder)
     results = {path: judge(model, path) for path in outcomes}
     abnormal = np.array([outcome is Outcome.ABNORMAL for outcome in outcomes.values()])
-    present = np.array([result.chances.present for result in results.values()])
+    present = np.array([result.verdict.chances.present for result in results.values()])
     auroc, _ = curve_areas(abnormal, present)
-    print(f"{folder.name}: AUROC of Present for abnormal against normal, {figure(auroc)}\n")
+    print(f"{folder.name}: AUROC of Present for abnormal against normal, {auroc:.3f}\n")
     return [
         row(f"{folder.name}, valve disease", [results[path] for path in results if path.stem in valves]),
         row(
@@ -52,7 +53,7 @@ def cinc2016(model: HeartModel, folder: Path, diagnoses: Path) -> list[list[obje
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, metavar="FOLDER", help="each gives a row")
-    parser.add_argument("--model", type=Path, default=stethos.WEIGHTS / "heart")
+    parser.add_argument("--model", default="shipped")
     parser.add_argument("--last", type=int, default=0, metavar="N", help="only each folder's last N files")
     parser.add_argument("--repeat-to", type=float, default=0, metavar="SECONDS", help="repeat shorter clips")
     parser.add_argument(

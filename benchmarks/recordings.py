@@ -12,16 +12,20 @@ from scipy.signal import butter, sosfilt
 
 import stethos
 from benchmarks.beat_matching import count_matches, f1
-from benchmarks.markdown import figure, print_table
-from stethos.audio import read_wav
+from stethos import audio
 from stethos.challenge.classes import Murmur, Outcome
-from stethos.challenge.folders import read_patients, read_segmentation
-from stethos.challenge.patients import NOBODY, Patient
+from stethos.challenge.folders import read_segmentation
+from stethos.challenge.people import NOBODY
 from stethos.challenge.scores import MURMUR_WEIGHTS, Array, mean_cost, weighted_accuracy
 from stethos.errors import StethosError
 from stethos.harness.folds import group_people, read_folds
-from stethos.heart.model import HeartModel, PatientResult
+from stethos.heart.cohorts import read_cohort
+from stethos.heart.model import HeartModel
+from stethos.heart.patients import Patient
+from stethos.heart.results import PatientResult
+from stethos.markdown import print_table
 
+RATE_HZ = 4000
 Change = Callable[[Array, int], Array]
 
 
@@ -30,7 +34,7 @@ def through(kind: str, order: int, corner_hz: float) -> Change:
 
 
 CHANGES: dict[str, Change] = {
-    "40 dB quieter, inverted and offset": lambda samples, _: 0.3 - samples / 32768 / 100,
+    "40 dB quieter, inverted and offset": lambda samples, _: 0.3 - samples / 100,
     "5 s of silence at each end": lambda samples, rate_hz: np.pad(samples, 5 * rate_hz),
     "Bass cut: 12 dB an octave below 100 Hz": through("highpass", 2, 100),
     "Treble cut: 12 dB an octave above 200 Hz": through("lowpass", 2, 200),
@@ -39,42 +43,38 @@ CHANGES: dict[str, Change] = {
 
 @dataclass(frozen=True)
 class Visit:
-    folder: Path
     patient: Patient
     model: HeartModel
 
     def screen(self, change: Change = lambda samples, _: samples, anonymous: bool = False) -> PatientResult:
-        rate_hz = self.patient.rate_hz
-        sounds = [
-            change(read_wav(self.folder / files.audio, rate_hz), rate_hz) for files in self.patient.recordings
-        ]
-        person = NOBODY if anonymous else self.patient.demographics()
-        return self.model.screen([(sound, rate_hz) for sound in sounds], person=person)
+        sounds = (audio.read(its.path, RATE_HZ, RATE_HZ).samples[:, 0] for its in self.patient.listings)
+        person = NOBODY if anonymous else self.patient.person
+        return self.model.screen_samples([change(sound, RATE_HZ) for sound in sounds], RATE_HZ, person)
 
 
 def beats(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
     counts = np.zeros(3, dtype=int)
     for visit, result in zip(visits, results, strict=True):
-        for files, recording in zip(visit.patient.recordings, result.recordings, strict=True):
+        for listing, recording in zip(visit.patient.listings, result.recordings, strict=True):
             try:
                 counts += count_matches(
-                    recording.segments, read_segmentation(visit.folder / str(files.segmentation))
+                    recording.segments or [], read_segmentation(listing.path.with_suffix(".tsv"))
                 )
             except StethosError as error:
                 print(f"Not scored: {error}\n")
     print_table(
         ["S1 and S2 found", "False", "Missed", "F1"],
-        [[*(f"{count:,}" for count in counts), figure(f1(counts))]],
+        [[*(f"{count:,}" for count in counts), f"{f1(counts):.3f}"]],
     )
 
 
 def descriptions(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
     """On the recordings where a murmur was both noted and found. No answer counts as a wrong one."""
     found = [
-        (visit.patient.labels(), recording)
+        (visit.patient.labels, recording)
         for visit, result in zip(visits, results, strict=True)
-        for files, recording in zip(visit.patient.recordings, result.recordings, strict=True)
-        if recording.murmur is Murmur.PRESENT and files.site.casefold() in visit.patient.labels().murmur_sites
+        for listing, recording in zip(visit.patient.listings, result.recordings, strict=True)
+        if recording.murmur is listing.murmur is Murmur.PRESENT
     ]
     rows = []
     for field in ("timing", "grade"):
@@ -99,10 +99,10 @@ def robustness(visits: Sequence[Visit], results: Sequence[PatientResult]) -> Non
         return np.array([list(Murmur).index(Murmur(str(answer))) for answer in answers])
 
     truth, usual = (
-        murmurs([visit.patient.labels().murmur for visit in visits]),
+        murmurs([visit.patient.labels.murmur for visit in visits]),
         murmurs([r.murmur for r in results]),
     )
-    abnormal = np.array([visit.patient.labels().outcome is Outcome.ABNORMAL for visit in visits])
+    abnormal = np.array([visit.patient.labels.outcome is Outcome.ABNORMAL for visit in visits])
     usually_referred = np.array([result.outcome is Outcome.ABNORMAL for result in results])
     rows = []
     for name, changed in variants.items():
@@ -110,7 +110,7 @@ def robustness(visits: Sequence[Visit], results: Sequence[PatientResult]) -> Non
         referred = np.array([result.outcome is Outcome.ABNORMAL for result in changed])
         same = (f"{share:.1%}" for share in (np.mean(said == usual), np.mean(referred == usually_referred)))
         accuracy, cost = weighted_accuracy(truth, said, MURMUR_WEIGHTS), mean_cost(abnormal, referred)
-        rows.append([name, *same, figure(accuracy), figure(cost, "Cost"), figure(referred[abnormal].mean())])
+        rows.append([name, *same, f"{accuracy:.3f}", f"{cost:,.0f}", f"{referred[abnormal].mean():.3f}"])
     print_table(
         ["Input", "Same murmur", "Same outcome", "Weighted accuracy", "Cost", "Outcome sensitivity"], rows
     )
@@ -121,13 +121,11 @@ def main() -> None:
     for name in ("data", "folds", "models"):
         parser.add_argument(name, type=Path, metavar=name.upper())
     arguments = parser.parse_args()
-    patients = read_patients(arguments.data)
-    people = group_people([patient.ids for patient in patients.values()])
-    folds = read_folds(arguments.folds, "patient", [path.stem for path in patients], people)
+    patients = read_cohort(arguments.data).whole()
+    people = group_people([patient.marks() for patient in patients])
+    folds = read_folds(arguments.folds, "patient", [patient.id for patient in patients], people)
     models = {fold: stethos.load(arguments.models / f"fold-{fold}") for fold in set(folds)}
-    visits = [
-        Visit(path.parent, patients[path], models[fold]) for path, fold in zip(patients, folds, strict=True)
-    ]
+    visits = [Visit(patient, models[fold]) for patient, fold in zip(patients, folds, strict=True)]
     results = [visit.screen() for visit in visits]
     for table in (beats, descriptions, robustness):
         table(visits, results)

@@ -1,0 +1,70 @@
+"""Print what fine-tuning on 100 recordings of a 2016 sub-database gains on the rest of it."""
+
+import subprocess
+import sys
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import stethos
+from stethos.challenge.classes import Murmur, Outcome
+from stethos.heart.cinc2016 import read_references
+from stethos.markdown import print_table
+from stethos.measures import Question, estimate
+from stethos.table import LABELS, as_csv
+
+TAUGHT = 100
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="SUB_DATABASE")
+
+    arguments = parser.parse_args()
+    outcomes = read_references(arguments.folder.resolve())
+    paths = [list(outcomes)[at] for at in np.random.default_rng(0).permutation(len(outcomes))]
+    abnormal = np.array([outcomes[path] is Outcome.ABNORMAL for path in paths])
+    rows = [
+        [str(path), path.stem, Murmur.PRESENT if ill else Murmur.ABSENT]
+        for path, ill in zip(paths, abnormal, strict=True)
+    ]
+    ways = {"Fine-tuned": ["--from=shipped"], "From scratch": []}
+    models, seconds = {"Shipped": stethos.load()}, {"Shipped": "-"}
+    with TemporaryDirectory() as scratch:
+        Path(scratch, LABELS).write_bytes(as_csv(("file", "patient", "murmur"), rows[:TAUGHT]))
+        for name, options in ways.items():
+            started = time.perf_counter()
+            subprocess.run(
+                [sys.executable, "-m", "stethos", "train", scratch, Path(scratch, name), *options], check=True
+            )
+            seconds[name], models[name] = (
+                f"{time.perf_counter() - started:.0f} s",
+                stethos.load(Path(scratch, name)),
+            )
+    questions = {}
+    for name, model in models.items():
+        chances = np.array([its.verdict.chances.present for its in model.screen(paths[TAUGHT:]).recordings])
+        questions[name] = Question(abnormal[TAUGHT:], chances > 0.5, chances)
+    found = estimate(
+        lambda some: {name: its.select(some).auroc() for name, its in questions.items()},
+        np.arange(len(chances)),
+    )
+    print_table(
+        ["Model", "Training", f"AUROC on the other {len(chances)}", "Fine-tuned less this"],
+        (
+            [
+                name,
+                seconds[name],
+                found[name],
+                "-" if name == "Fine-tuned" else found["Fine-tuned"] - found[name],
+            ]
+            for name in models
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()
