@@ -33,14 +33,15 @@ class Clip:
     reason: str | None = None  # why there is none
     cough: float | None = None  # the probability that the file holds one
     duration_s: float | None = None  # of the whole file
-    digest: bytes | None = None
+    digest: str | None = None
 
 
 def detector_file(config: Config) -> bytes:
     path = Path(config.detector or detector.SHIPPED)
     with naming(path):
-        size_of(path)
-        return path.read_bytes()
+        if not size_of(path) or detector.MARK not in (trees := path.read_bytes())[:1024]:
+            raise StethosError("it is no file from `train-detector`")
+    return trees
 
 
 def read_clips(entries: Sequence[Entry], config: Config, trees: bytes) -> Iterator[Clip]:
@@ -62,6 +63,10 @@ def _read_some(entries: Sequence[Entry], config: Config, trees: bytes) -> list[C
 def _read_clip(entry: Entry, config: Config, trees: bytes) -> Clip:
     try:
         sound = read_sound(entry.path)
+        duration_s, digest = round(len(sound) / RATE_HZ, 2), digest_of(entry.path)
+        if len(sound := sound[audio.without_silent_ends(sound)]) < SHORTEST_S * RATE_HZ / 2:
+            return Clip(None, NO_COUGH, 0, duration_s, digest)
+        sound = audio.mono(sound)
     except StethosError as error:
         return Clip(reason=str(error).removeprefix(f"{entry.path}: "))
     bursts = detector.find_bursts(sound)
@@ -69,12 +74,12 @@ def _read_clip(entry: Entry, config: Config, trees: bytes) -> Clip:
     cough, least = detector.file_chance(chances, bursts), config.least_cough
     if entry.cough_detected is not None:
         cough, least = entry.cough_detected, config.least_cough_detected
-    duration_s, digest = round(len(sound) / RATE_HZ, 2), digest_of(entry.path)
     if cough < least:
         return Clip(None, NO_COUGH, cough, duration_s, digest)
-    if config.cut and (coughs := chances >= config.least_cough).any():
-        sound = detector.cut_out(sound, bursts.spans[coughs])
-    sound = sound[: CLIPS_KEPT * config.clip_samples]
+    coughs, most = bursts.spans[chances >= config.least_cough], CLIPS_KEPT * config.clip_samples
+    if len(coughs) and (config.cut or len(sound) > most):  # a long file's first seconds may hold no cough
+        sound = detector.cut_out(sound, coughs)
+    sound = sound[:most]
     scaled = np.rint(FULL_SCALE * sound / max(np.abs(sound).max(), 1e-6)).astype(np.int16)
     return Clip(scaled, None, cough, duration_s, digest)
 
@@ -87,6 +92,6 @@ def read_sound(path: Path) -> Samples:
         return audio.resample(audio.mono(recording.samples), recording.rate_hz, RATE_HZ)
 
 
-def digest_of(path: Path) -> bytes:
+def digest_of(path: Path) -> str:
     with naming(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -10,7 +10,7 @@ RATE_HZ = 16_000
 
 @dataclass(frozen=True)
 class Config(Settings):
-    epochs: int = within(20, 1)
+    epochs: int = within(12, 1)
     min_steps: int = within(200, 1)
     learning_rate: float = within(2e-3, 0)
 

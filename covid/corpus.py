@@ -43,7 +43,7 @@ class Corpus:
     @property
     def firsts(self) -> Array:
         """False for each further copy of a file, which should not count twice."""
-        first: dict[bytes | None, int] = {}
+        first: dict[str | None, int] = {}
         return np.array([first.setdefault(clip.digest, at) == at for at, clip in enumerate(self.clips)])
 
     def sound(self, at: int) -> Sound:
@@ -82,7 +82,10 @@ def read_corpus(
             console.warn(f"{left.total()} of {len(listed)} files are left out: {_tally(left)}")
         # Files that are left out still show who is who.
         people = group_people(
-            [[its for its in (e.patient, c.digest) if its] for e, c in zip(entries, clips, strict=True)]
+            [
+                [its for its in (e.patient and f"patient {e.patient}", c.digest) if its]
+                for e, c in zip(entries, clips, strict=True)
+            ]
         )
         if fold_table:
             names = [entry.name if entry.name in table else entry.path.stem for entry in kept]

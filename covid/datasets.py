@@ -11,7 +11,7 @@ from pathlib import Path
 from stethos import audio
 from stethos.errors import StethosError, naming
 from stethos.files import Finder, read_text
-from stethos.table import LABELS, LARGEST_BYTES, YES_OR_NO, Row, decimal, meaning, read_table
+from stethos.table import LABELS, LARGEST_BYTES, YES_OR_NO, Row, decimal, first_spellings, meaning, read_table
 
 STATUSES = {"COVID-19": True, "symptomatic": False, "healthy": False}
 WORDS = {"positive": True, "negative": False, "covid": True, **STATUSES, **YES_OR_NO}
@@ -51,14 +51,19 @@ def find_reader(folder: Path) -> Callable[[bool], list[Entry]] | None:
 
 def _read_labels(table: Path, labelled: bool) -> list[Entry]:
     find, entries = Finder(), {}
-    for row in read_table(table, "file", *["label"] * labelled):
+    rows = read_table(table, "file", *["label"] * labelled)
+    groups = first_spellings(rows, "group")
+    for row in rows:
         name = row.required("file")
         path = find(table.parent / name.replace("\\", "/"))
         with naming(row.place):
             if path in entries:
                 raise StethosError(f"{name} is listed twice")
             positive = meaning("label", row["label"], WORDS) if labelled else None
-        patient, group = row["patient"].casefold() or None, row["group"] or None
+        patient, group = (
+            row.id("patient").casefold() if row["patient"] else None,
+            groups[row["group"]] or None,
+        )
         entries[path] = Entry(
             name, path, positive, patient, group, _detected(row), None, {"group": group or ""}
         )
@@ -90,6 +95,10 @@ def _read_coughvid(tables: list[Path], labelled: bool) -> list[Entry]:
     sounds = {
         path.stem: path for path in paths if path.suffix.lower() in audio.SUFFIXES and path.name[0] != "."
     }
+    if labelled:  # so that a half-unpacked release does not pass in silence
+        sounds |= {
+            uuid: tables[0].parent / uuid for uuid in rows if uuid not in sounds and rows[uuid]["status"]
+        }
     entries = []
     for uuid, path in sounds.items():
         row = rows.get(uuid, Row(str(path), {}))

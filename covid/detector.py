@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from xgboost import Booster
 
 SHIPPED = Path(__file__).parent / "detector.json"
+MARK = b"Stethos cough detector"
 BAND_RATE_HZ, WINDOW, HOP = 8000, 256, 80  # a frame each 10 ms
 BAND_EDGES = np.rint(np.geomspace(150 + 500, 3400 + 500, 13) - 500).astype(int) * WINDOW // BAND_RATE_HZ
 AROUND = (-50, -25, -15, -10, -6, -3, -1, 2, 5, 9, 14, 20, 28, 38, 50, 70)  # frames from a burst's peak

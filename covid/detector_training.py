@@ -45,7 +45,7 @@ class Example:
 
 
 def train_detector(data: Path, others: Path, target: Path, console: Console) -> None:
-    claim_file(target, b'{"learner"')
+    claim_file(target, detector.MARK)
     make_folder(target.parent)
     examples = _read_examples(data, others, console)
     owners, coughs = (
@@ -69,7 +69,9 @@ def train_detector(data: Path, others: Path, target: Path, console: Console) -> 
     _print_scores(
         Question(coughs, chance >= Config.least_cough, chance), np.array([its.kind for its in examples])
     )
-    write_file(target, bytes(_fit([*examples, *knocks]).save_raw("json")))
+    trees = _fit([*examples, *knocks])
+    trees.set_attr(made_as=detector.MARK.decode())
+    write_file(target, bytes(trees.save_raw("json")))
 
 
 def _read_examples(data: Path, others: Path, console: Console) -> list[Example]:

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import compress, permutations
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -46,8 +47,12 @@ def evaluate(data: Path, output: Path, plots: Path | None, console: Console) -> 
     systems = {"Audio": sound} | _baselines(entries, answers, sound, people)
     subsets = {"All": np.arange(len(entries))}
     subsets |= {f"Group {name}": np.flatnonzero(groups == name) for name in sorted(set(groups) - {""})}
+    if not answered.all():
+        subsets["With a probability"] = np.flatnonzero(answered)
+    if seen := sum(answer.seen for answer in answers):
+        console.tell_seen(seen, len(answers))
     _print_scores(systems, subsets, people)
-    print_experts(entries, sound, people)
+    print_experts(list(compress(entries, answered)), sound.select(answered), people[answered])
     if plots:
         from stethos.report import curves
 
@@ -81,7 +86,7 @@ def _print_scores(systems: Mapping[str, Question], subsets: Mapping[str, Array],
             for name, members in subsets.items()
         ),
     )
-    print(_conclusion(found["All"]["Both"] - found["All"]["Metadata"] if baselines else None), end="\n\n")
+    print(_conclusion(found.get("With a probability", found["All"])), end="\n\n")
 
 
 def _scorable(data: Path, output: Path) -> tuple[list[Entry], list[Answer], Array]:
@@ -98,7 +103,9 @@ def _scorable(data: Path, output: Path) -> tuple[list[Entry], list[Answer], Arra
     )
     copies: dict[object, list[tuple[Entry, Answer]]] = {}
     for entry in labelled:
-        alike = by_name.get(inert(entry.path.name)) if counts[entry.path.name] <= 2 else None
+        alike = by_name.get(entry.path.name) if counts[entry.path.name] <= 2 else None
+        if alike and not any(f"/{a}".endswith(f"/{b}") for a, b in permutations((entry.name, alike.file))):
+            alike = None
         if answer := answers.get(inert(entry.name)) or answers.get(entry.name) or alike:
             key = digest_of(entry.path) if os.path.isfile(entry.path) else entry.path
             copies.setdefault(key, []).append((entry, answer))
@@ -137,10 +144,10 @@ def _baselines(
     metadata = out_of_fold(forest, DictVectorizer(sparse=False).fit_transform(known))
     chances = np.stack([metadata.probability, sound.probability], axis=1).clip(1e-3, 1 - 1e-3)
     logits = np.log(chances / (1 - chances))
-    return {
-        "Metadata": metadata,
-        "Both": out_of_fold(LogisticRegression(), logits / logits.std(axis=0).clip(1e-6)),
-    }
+    logits *= (metadata.auroc() > 0.5, 1) / logits.std(axis=0).clip(
+        1e-6
+    )  # a forest under chance knows nothing
+    return {"Metadata": metadata, "Both": out_of_fold(LogisticRegression(), logits)}
 
 
 def _duration_s(entry: Entry, answer: Answer) -> float:
@@ -150,9 +157,15 @@ def _duration_s(entry: Entry, answer: Answer) -> float:
         return 0
 
 
-def _conclusion(gain: Estimate | None) -> str:
-    if gain is None:
+def _conclusion(found: Mapping[str, Estimate]) -> str:
+    """A regression can gain by turning a bad score round, so the audio also has to beat chance by itself."""
+    if "Both" not in found:
         return f"With under {FOLDS} people in a class, nothing shows that the audio adds to the metadata."
+    gain = found["Both"] - found["Metadata"]
+    if not found["AUROC"].interval[0] > 0.5:
+        return (
+            "The audio adds nothing measurable to metadata and duration: by itself it does not beat chance."
+        )
     if gain.interval[0] > 0:
         return (
             f"The audio adds {gain} to the AUC of metadata and duration. It may still hear only the device."

@@ -17,7 +17,7 @@ from stethos.harness import store, weights
 from stethos.harness.devices import choose_device
 
 KIND = "cough"
-DETECTOR = "detector.json"
+DETECTOR, SEEN = "detector.json", "seen.txt"
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,13 @@ class CoughModel:
     config: Config
     threshold: float
     trees: bytes  # the cough detector
+    seen: frozenset[str]  # the digests of its training files
 
     def save(self, folder: Path, log: bytes, trained_on: dict[str, Any]) -> None:
         files = {
             f"network-{at}.safetensors": weights.dump(network) for at, network in enumerate(self.networks)
         }
-        files |= {DETECTOR: self.trees, "log.csv": log}
+        files |= {DETECTOR: self.trees, SEEN: "\n".join(sorted(self.seen)).encode(), "log.csv": log}
         store.save(folder, KIND, self.config, files, threshold=self.threshold, trained_on=trained_on)
 
     @classmethod
@@ -42,7 +43,8 @@ class CoughModel:
             if not dumps:
                 raise StethosError("it lists no network")
             networks = [weights.restore(lambda: CoughNetwork(config), dump).to(device) for dump in dumps]
-            return cls(networks, config, float(stored.manifest["threshold"]), stored.files[DETECTOR])
+            seen = frozenset(stored.files[SEEN].decode().split())
+            return cls(networks, config, float(stored.manifest["threshold"]), stored.files[DETECTOR], seen)
 
 
 @torch.inference_mode()

@@ -19,6 +19,7 @@ class Answer(NamedTuple):
     reason: str | None = None  # why there is no probability
     cough: float | None = None
     duration_s: float | None = None
+    seen: int = 0  # 1 if the model was trained on this file
 
 
 def answer(name: str, clip: Clip, probability: float | None = None, threshold: float = 0.5) -> Answer:
@@ -44,7 +45,11 @@ def read_answers(path: Path) -> dict[str, Answer]:
         with naming(row.place):
             if name in answers:
                 raise StethosError(f"{name} is listed twice")
-            answers[name] = Answer(name, duration_s=duration_s if math.isfinite(duration_s) else None)
+            answers[name] = Answer(
+                name,
+                duration_s=duration_s if math.isfinite(duration_s) else None,
+                seen=int(row.id("seen") == "1"),
+            )
             if row["probability"]:
                 probability, label = decimal(row["probability"]), meaning("label", row["label"], WORDS)
                 if not 0 <= probability <= 1 or label is None:

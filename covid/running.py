@@ -23,7 +23,7 @@ def run(folder: Path, path: Path, output: Path, console: Console) -> None:
     def judge(file: tuple[Entry, Clip]) -> Answer:
         entry, clip = file
         chance = None if clip.sound is None else probability(model.networks, clip.sound, model.config)
-        return answer(entry.name, clip, chance, model.threshold)
+        return answer(entry.name, clip, chance, model.threshold)._replace(seen=int(clip.digest in model.seen))
 
     clips = console.progress(
         read_clips(entries, model.config, model.trees), "Running", "file", total=len(entries)
@@ -32,6 +32,7 @@ def run(folder: Path, path: Path, output: Path, console: Console) -> None:
     while some := list(islice(files, FILES_AT_ONCE)):
         answers += side_by_side(judge, some)
     write_answers(output, answers)
+    console.tell_seen(sum(its.seen for its in answers), len(answers))
     if unanswered := sum(its.probability is None for its in answers):
         console.warn(
             f"{unanswered} of {len(answers)} files have no probability; the column `reason` says why"
@@ -50,7 +51,7 @@ def find_files(path: Path) -> list[Entry]:
     for file in sorted(path.rglob("*")):
         name = file.relative_to(path)
         hidden = any(part.startswith(".") for part in name.parts)
-        if file.is_file() and file.suffix and file.suffix.lower() not in NO_AUDIO and not hidden:
+        if file.is_file() and file.suffix.lower() not in NO_AUDIO and not hidden:
             entries.setdefault(file, Entry(name.as_posix(), file))
     if not entries:
         raise StethosError(f"{path}: it holds no audio files")

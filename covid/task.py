@@ -16,6 +16,7 @@ from stethos.errors import StethosError
 from stethos.harness.devices import send
 from stethos.harness.learner import Batch
 
+MOST_WEIGHT = 10  # so that one rare label does not stand for a whole large group
 MOST_STRETCH = 1.1
 NOISE_DB = (-70, -35)  # under the clip's peak
 
@@ -99,5 +100,5 @@ def balancing_weights(corpus: Corpus, chosen: Array, config: Config) -> Array:
     group, positive = np.unique(groups, return_inverse=True)[1], corpus.positive.astype(int)
     counts = np.zeros((group.max() + 1, 2))
     np.add.at(counts, (group[chosen], positive[chosen]), 1)
-    weights = (counts.sum(axis=1) * counts.all(axis=1))[:, None] / counts.clip(1)
+    weights = np.minimum(counts.sum(axis=1), MOST_WEIGHT * counts.min(axis=1))[:, None] / counts.clip(1)
     return np.asarray(weights[group, positive] * chosen)

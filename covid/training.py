@@ -9,7 +9,7 @@ import numpy as np
 
 from covid.config import Config
 from covid.corpus import Corpus, read_corpus
-from covid.model import CoughModel, probability
+from covid.model import KIND, CoughModel, probability
 from covid.network import CoughNetwork
 from covid.outputs import answer, claim_output, write_answers
 from covid.task import CoughTask, balancing_weights
@@ -27,7 +27,7 @@ def train(data: Path, folder: Path, config: Config, console: Console) -> None:
     """Save the folds' networks as an ensemble, or else the one that holds out the first fold."""
     choose_device(config.device)
     with read_corpus(data, config, console) as corpus:
-        store.claim(folder)
+        store.claim(folder, KIND)
         with resumable(folder) as checkpoints:
             held_out = [corpus.folds == fold for fold in range(config.folds if config.ensemble else 1)]
             fits = fit(corpus, [~some for some in held_out], config, console, checkpoints)
@@ -39,7 +39,8 @@ def train(data: Path, folder: Path, config: Config, console: Console) -> None:
                 "positive": Counter(corpus.groups[corpus.positive].tolist()),
                 "negative": Counter(corpus.groups[~corpus.positive].tolist()),
             }
-            model = CoughModel([fitted.network for fitted in fits], config, threshold, corpus.trees)
+            seen = frozenset(str(clip.digest) for clip in corpus.clips)
+            model = CoughModel([fitted.network for fitted in fits], config, threshold, corpus.trees, seen)
             model.save(folder, store.log_table([row for fitted in fits for row in fitted.log]), trained_on)
     console.say(f"Saved the model in {folder}")
 
@@ -104,4 +105,7 @@ def fit_threshold(corpus: Corpus, chances: Array, chosen: Array, config: Config)
     if not weights.any():
         return 0.5
     # With the two classes of equal weight, the errors are equal where half of all weight lies on each side.
-    return float(np.quantile(chances[weights > 0], 0.5, weights=weights[weights > 0], method="inverted_cdf"))
+    sides = np.quantile(
+        chances[weights > 0], (0.5 - 1e-6, 0.5 + 1e-6), weights=weights[weights > 0], method="inverted_cdf"
+    )
+    return float(sides.mean())

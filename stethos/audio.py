@@ -41,6 +41,8 @@ OPTIONS = {
     "probesize": "4096",
 }
 WAV_OPTIONS = {"max_size": "8192"}
+STEPS = {"u8": 2.0**-7, "s16": 2.0**-15}
+STILL_BELOW = 1e-5  # of the peak: under one step of 16 bits
 READ_AHEAD_BYTES = 50_000_000
 BLOCK = 1 << 20  # samples to resample at once
 
@@ -50,6 +52,7 @@ class Audio:
     samples: Samples  # (samples, channels)
     rate_hz: int
     stored_hz: int  # the rate that it came at
+    step: float = 0.0  # between two values that it could store, where those are whole numbers
 
     @property
     def duration_s(self) -> float:
@@ -82,7 +85,7 @@ def decode(file: BinaryIO, highest_hz: int) -> Audio:
     except (av.FFmpegError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise StethosError(f"it is damaged, or not audio in a format that can be read ({cause})") from error
-    return Audio(_finite(samples), rate_hz, first.sample_rate)
+    return Audio(_finite(samples), rate_hz, first.sample_rate, STEPS.get(first.format.packed.name, 0.0))
 
 
 def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
@@ -126,7 +129,8 @@ def from_array(samples: ArrayLike, rate_hz: int, highest_hz: int) -> Audio:
     _check_limits(rate_hz, len(channels), len(array) / rate_hz)
     lower_hz = min(rate_hz, highest_hz)
     lowered = np.stack([resample(channel, rate_hz, lower_hz) for channel in channels])
-    return Audio(_finite(lowered.T), lower_hz, rate_hz)
+    used_bits = int(np.bitwise_or.reduce(array, axis=None)) if array.dtype.kind in "iu" else 0
+    return Audio(_finite(lowered.T), lower_hz, rate_hz, step=used_bits & -used_bits)
 
 
 def check_rate(rate_hz: int) -> None:
@@ -164,6 +168,12 @@ def mono(samples: NDArray[Any]) -> Samples:
     sound -= sound.mean()
     sound /= max(sound.max(), -sound.min())
     return sound.astype(np.float32)
+
+
+def without_silent_ends(sound: Samples) -> slice:
+    """The part of a `mono` sound that moves."""
+    moving = np.abs(np.diff(sound)) > STILL_BELOW
+    return slice(int(moving.argmax()) + 1, len(moving) - int(moving[::-1].argmax()))
 
 
 def resample(samples: ArrayLike, from_hz: int, to_hz: int) -> Samples:

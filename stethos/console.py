@@ -27,6 +27,13 @@ class Console:
         if self.verbosity >= level and ranks.leading():
             tqdm.write(printable(text), file=sys.stderr)
 
+    def tell_seen(self, seen: int, recordings: int) -> None:
+        text = f"the model has seen {seen} of these {recordings} recordings in training"
+        if seen:
+            self.warn(f"{text}, so results on them look better than they would on new patients")
+        else:
+            self.say(text.capitalize())
+
     def progress(self, items: Iterable[T], title: str, unit: str, **options: Any) -> "tqdm[T]":
         return tqdm(
             items,

@@ -1,4 +1,4 @@
-"""Fetching a public data set. Its folder appears only once everything in it has been checked."""
+"""Fetching a public data set. Its files appear only once all of them have been checked."""
 
 import hashlib
 import shutil
@@ -19,6 +19,7 @@ URLS = {
     "cinc2016": f"{PHYSIONET}/challenge-2016/classification-of-heart-sound-recordings-"
     "the-physionet-computing-in-cardiology-challenge-2016-1.0.0.zip",
 }
+UNFINISHED = ".stethos-download-"
 SUMS = "SHA256SUMS.txt"
 INNER_ARCHIVES = {"training.zip": "training-a", "annotations.zip": "annotations"}  # and what each holds
 LARGEST_BYTES = 10_000 * MEGABYTE
@@ -26,12 +27,10 @@ PATIENCE_S = 60
 
 
 def download(url: str, folder: Path, console: Console) -> None:
-    with naming(folder):
-        if folder.exists() and any(folder.iterdir()):
-            raise StethosError("it is not empty; choose a new folder")
-        folder = folder.resolve()
-    make_folder(folder.parent)
-    with TemporaryDirectory(prefix=".stethos-download-", dir=folder.parent) as scratch, naming(url):
+    make_folder(folder)  # it may be a mount point, so it is only written into
+    if any(not path.name.startswith(UNFINISHED) for path in folder.iterdir()):
+        raise StethosError(f"{folder}: it is not empty; choose a new folder")
+    with TemporaryDirectory(prefix=UNFINISHED, dir=folder) as scratch, naming(url):
         archive, unpacked = Path(scratch, "archive.zip"), Path(scratch, "unpacked")
         _fetch(url, archive, console)
         _unpack(archive, unpacked, console)
@@ -41,9 +40,8 @@ def download(url: str, folder: Path, console: Console) -> None:
         for name, content in INNER_ARCHIVES.items():
             if (unpacked / name).is_file() and not (unpacked / content).exists():
                 _unpack(unpacked / name, unpacked / Path(name).stem, console)
-        if folder.exists():
-            folder.rmdir()
-        unpacked.rename(folder)
+        for path in list(unpacked.iterdir()):
+            path.rename(folder / path.name)
     console.say(f"The data is in {folder}")
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 
 
@@ -37,6 +38,8 @@ def one_line_errors() -> Iterator[None]:
         sys.exit(141)
     except (StethosError, OSError) as error:
         sys.exit(f"error: {printable(error)}")
+    except BrokenExecutor:
+        sys.exit("error: a worker process died, most likely for lack of memory")
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)

@@ -1,6 +1,7 @@
 """Reading users' files within limits, and writing ours without harming theirs."""
 
 import os
+import re
 import stat
 import tempfile
 import unicodedata
@@ -66,11 +67,11 @@ def make_folder(folder: Path) -> None:
 
 
 def claim_file(path: Path, mark: bytes) -> None:
-    """Refuse a path that holds something other than an earlier result, which has `mark` near its start."""
+    """Refuse a path that holds something other than an earlier result, whose start matches `mark`."""
     with naming(path):
         if path.exists() and size_of(path):
             with path.open("rb") as file:
-                if mark not in file.read(1024):
+                if not re.search(mark, file.read(1024)):
                     raise StethosError("it holds something that Stethos did not write; choose another name")
 
 

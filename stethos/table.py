@@ -32,10 +32,14 @@ class Row:
         text = self.cells.get(column, "")
         return "" if text.casefold() in MISSING else text
 
+    def id(self, column: str) -> str:
+        """A cell that names someone, where 7.0 is what a spreadsheet made of 7."""
+        return re.sub(r"^(\d+)[.,]0$", r"\1", self.cells.get(column, ""))
+
     def required(self, column: str) -> str:
         if not self.cells[column]:
             raise StethosError(f"{self.place}: its {column} is empty")
-        return self.cells[column]
+        return self.id(column)
 
 
 def read_table(path: Path, *columns: str) -> list[Row]:
@@ -78,6 +82,12 @@ def _find_header(text: str, columns: Sequence[str]) -> tuple[str, int, list[str]
             if not lacking:
                 return delimiter, above, header
     raise StethosError(f"its header row has no column {' or '.join(map(repr, lacking))}")
+
+
+def first_spellings(rows: Sequence[Row], column: str) -> dict[str, str]:
+    """For each word in a column, the first of the words there that differ from it only in letter case."""
+    first = {row[column].casefold(): row[column] for row in reversed(rows)}
+    return {row[column]: first[row[column].casefold()] for row in rows}
 
 
 def number(text: str) -> float:

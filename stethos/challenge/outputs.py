@@ -21,8 +21,9 @@ def claim_outputs(folder: Path, names: Iterable[str]) -> None:
     """Make sure, before the work starts, that these patients' outputs would replace only other outputs."""
     make_folder(folder)
     for name in names:
-        claim_file(folder / f"{name}.csv", b"Present")
-        claim_file(folder / f"{name}.csv", b"#")
+        claim_file(
+            folder / f"{name}.csv", rb"(?i)^#.*\n(\W*(Present|Unknown|Absent|Abnormal|Normal)){5}\W*\n"
+        )
 
 
 def write_output(path: Path, patient: object, *rows: Iterable[object]) -> None:

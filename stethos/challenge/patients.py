@@ -8,7 +8,7 @@ from typing import TypeVar
 from stethos.challenge.classes import Murmur, Outcome
 from stethos.challenge.people import Demographics, read_demographics
 from stethos.errors import StethosError
-from stethos.table import meaning, number
+from stethos.table import MISSING, meaning, number
 
 GRADES = ("I/VI", "II/VI", "III/VI", "IV/VI", "V/VI", "VI/VI")
 TIMINGS = ("Holosystolic", "Early-systolic", "Mid-systolic", "Late-systolic")
@@ -43,7 +43,7 @@ class PatientFile:
     def __getitem__(self, name: str) -> str:
         """A field's value: empty where it is missing."""
         value = self.fields.get(name.casefold(), "").strip(PADDING)
-        return "" if value.casefold() in ("nan", "none") else value
+        return "" if value.casefold() in (*MISSING, "none") else value
 
     @property
     def ids(self) -> tuple[str, ...]:

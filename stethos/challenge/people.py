@@ -27,7 +27,7 @@ class Demographics:
 
     @property
     def adult(self) -> bool:
-        return self.age in AGE_GROUPS[-2:] or (self.age is None and bool(self.pregnant))
+        return self.age in AGE_GROUPS[-2:] or bool(self.pregnant)
 
 
 NOBODY = Demographics()

@@ -19,6 +19,10 @@ def choose_device(wish: str = "auto") -> torch.device:
     """CUDA if it works, else the CPU."""
     if wish != "cpu" and _cuda_works():
         return torch.device("cuda", ranks.local_rank())
+    if (
+        wish != "cpu" and ranks.count() > 1 and torch.cuda.is_available()
+    ):  # the other ranks would wait for ever
+        raise StethosError(f"rank {ranks.rank()} has no working GPU of its own; start one rank a GPU")
     if wish == "cuda":
         raise StethosError("setting device: no working CUDA device was found")
     return torch.device("cpu")

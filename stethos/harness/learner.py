@@ -74,8 +74,13 @@ class Learner(Generic[Network]):
         return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
 
     def restore(self, dump: bytes) -> Log:
+        """Take up a dump's state, and give its log. A damaged one counts as no progress."""
+        try:
+            tensors = safetensors.torch.load(dump)
+        except safetensors.SafetensorError:
+            return []
         owners: dict[str, Any] = {}
-        for key, tensor in safetensors.torch.load(dump).items():
+        for key, tensor in tensors.items():
             owner, _, name = key.partition("/")
             owners.setdefault(owner, {})[name] = tensor
         log, scaler = json.loads(owners.pop("notes")["json"].numpy().tobytes())

@@ -17,7 +17,7 @@ from stethos.console import Console
 from stethos.errors import StethosError
 from stethos.harness import ranks
 from stethos.harness.checkpoints import Checkpoints
-from stethos.harness.devices import choose_device
+from stethos.harness.devices import choose_device, choose_precision
 from stethos.harness.loop import Fitted, Task, fit, steps_per_epoch
 from stethos.harness.settings import Settings
 from stethos.harness.team import Network
@@ -34,7 +34,8 @@ def fit_folds(
     device, cores = choose_device(settings.device), cpu_count()
     count = _workers(len(tasks), cores) if device.type == "cpu" and ranks.count() == 1 else 1
     steps = settings.epochs * sum(steps_per_epoch(len(task), settings) for task in tasks)
-    files = checkpoints.of((tasks, settings), len(tasks)) if checkpoints else [None] * len(tasks)
+    job = (tasks, settings, device.type, str(choose_precision(device, settings.precision)))
+    files = checkpoints.of(job, len(tasks)) if checkpoints else [None] * len(tasks)
     if any(file and file.exists() for file in files):
         console.say("Resuming an interrupted training")
     with (

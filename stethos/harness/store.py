@@ -35,12 +35,12 @@ class Stored:
     files: dict[str, bytes]
 
 
-def claim(folder: Path) -> None:
+def claim(folder: Path, kind: str) -> None:
     """Make sure, before the work starts, that a model can be saved here without harming anything."""
     make_folder(folder)
     if (folder / MANIFEST).exists():
         try:
-            _read_manifest(folder)
+            _require_kind(folder, _read_manifest(folder), kind)
         except StethosError as error:
             raise StethosError(f"{error}; it will not be overwritten, so choose another folder") from error
 
@@ -49,7 +49,7 @@ def save(folder: Path, kind: str, settings: Settings, files: Mapping[str, bytes]
     """Store a model, and then remove the files of the one that it replaces."""
     from importlib.metadata import version  # slow to import, and loading a model has no use for it
 
-    claim(folder)
+    claim(folder, kind)
     previous = _read_manifest(folder)["files"].values() if (folder / MANIFEST).exists() else ()
     names = {role: _stored_name(role, content) for role, content in files.items()}
     manifest = {
@@ -72,8 +72,7 @@ def save(folder: Path, kind: str, settings: Settings, files: Mapping[str, bytes]
 def opened(folder: Path, kind: str) -> Iterator[Stored]:
     """A stored model's checked contents. What goes wrong in making sense of them is reported as damage."""
     manifest = _read_manifest(folder)
-    if manifest.get("kind") != kind:
-        raise StethosError(f"{folder}: it holds a {manifest.get('kind')} model, not a {kind} model")
+    _require_kind(folder, manifest, kind)
     files = {}
     for role, name in manifest["files"].items():
         with naming(folder / name):
@@ -99,6 +98,11 @@ def opened(folder: Path, kind: str) -> Iterator[Stored]:
 def log_table(rows: Sequence[Mapping[str, float]]) -> bytes:
     """The training log as CSV."""
     return as_csv(list(rows[0]), ([float(f"{value:.5g}") for value in row.values()] for row in rows))
+
+
+def _require_kind(folder: Path, manifest: Mapping[str, Any], kind: str) -> None:
+    if manifest.get("kind") != kind:
+        raise StethosError(f"{folder}: it holds a {manifest.get('kind')} model, not a {kind} model")
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:

@@ -21,6 +21,12 @@ from stethos.heart.rules import UNJUDGED, Chances, Verdict, highest, patient_ver
 PRESENT_INPUTS = ("present", "murmur_frames", "heart")
 DOUBTFUL_INPUTS = ("unknown", "heart")
 ABNORMAL_INPUTS = ("abnormal", "present", "infant", "past_childhood", "pregnant", "build")
+CONTRASTS: dict[str, tuple[Murmur | Outcome, ...]] = {
+    "present": (Murmur.PRESENT, Murmur.ABSENT),
+    "doubtful": (Murmur.UNKNOWN, Murmur.ABSENT),
+    "abnormal": (Outcome.ABNORMAL, Outcome.NORMAL),
+}
+LEAST_TO_REPLACE = 10  # patients in each class, below which a starting model's calibration is the better one
 REFITS = 3
 LEAST_DESCRIBED = 20  # patients with a murmur, below which beating the commonest class says nothing
 
@@ -59,6 +65,10 @@ def fit_decider(patients: Sequence[Heard], config: Config, start: Decider | None
     }
     if "murmur" not in known:
         fitted["present"] = fitted["doubtful"] = None
+    counts = Counter(label for bag, label in (*murmurs, *outcomes) if bag)
+    for name in old.scores:
+        if min(counts[label] for label in CONTRASTS[name]) < LEAST_TO_REPLACE:
+            fitted[name] = None
     scores = old.scores | {name: score for name, score in fitted.items() if score}
     needs = {"murmur": "present" in scores, "outcome": "abnormal" in scores, "beats": "beats" in known}
     decider = CalibratedDecider(
@@ -72,7 +82,11 @@ def fit_decider(patients: Sequence[Heard], config: Config, start: Decider | None
         [heard.chances(decider) for heard in patients], [heard.case.labels for heard in patients]
     )
     points = fit_points(sample, config, decider.taught)
-    if "abnormal" in old.scores and not fitted["abnormal"] and not config.referral_share:
+    if (
+        "abnormal" in old.scores
+        and not fitted["abnormal"]
+        and not (config.referral_share or config.outcome_sensitivity)
+    ):
         points = points._replace(abnormal=old.operating_points.abnormal)
     return replace(decider, operating_points=points)
 

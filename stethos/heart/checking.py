@@ -1,16 +1,15 @@
 """`stethos check`: what a data folder holds, and everything that training would stop at or pass over."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from stethos.console import Console
 from stethos.errors import StethosError, printable
-from stethos.harness.folds import group_people
 from stethos.heart.cohorts import read_cohort
 from stethos.heart.config import Config
-from stethos.heart.data import read_case, teachable, unfit_for_training
+from stethos.heart.data import people_behind, read_case, sound_marks, teachable, unfit_for_training
 from stethos.heart.deciding import TASKS
 
 
@@ -24,12 +23,10 @@ def check(data: Path, console: Console) -> None:
         warnings += [*(f"{fault}; it would be left out" for fault in case.faults), *case.notes]
         cases.append(case)
     recordings = [recording for case in cases for recording in case.recordings]
-    people = group_people([list(case.marks()) for case in cases])
-    owners: dict[Hashable, str] = {}
-    for case in cases:
-        for owner in {owners.setdefault(mark, case.patient.id) for mark in case.sound_marks()} - {
-            case.patient.id
-        }:
+    people = people_behind(cases)
+    owners: dict[str, str] = {}
+    for case, marks in zip(cases, sound_marks(cases), strict=True):
+        for owner in {owners.setdefault(mark, case.patient.id) for mark in marks} - {case.patient.id}:
             warnings.append(
                 f"patients {owner} and {case.patient.id} share a recording, so they count as one person"
             )

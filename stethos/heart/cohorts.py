@@ -19,12 +19,19 @@ def read_cohort(folder: Path, labelled: bool = True) -> Cohort:
         return read_spreadsheet(table, labelled)
     patients: list[Patient] = []
     warnings: list[str] = []
-    for path in patient_files(folder):
+    for path in _patient_files(folder):
         try:
             patients.append(_from_patient_file(path, labelled, find, warnings))
         except StethosError as error:
             patients.append(Patient(path.stem, path.stem, errors=[str(error)]))
     return Cohort(patients, warnings)
+
+
+def _patient_files(folder: Path) -> list[Path]:
+    try:
+        return patient_files(folder)
+    except StethosError as error:
+        raise StethosError(f"{error}, and no {LABELS}" if folder.is_dir() else str(error)) from error
 
 
 def _from_patient_file(path: Path, labelled: bool, find: Finder, warnings: list[str]) -> Patient:

@@ -1,8 +1,8 @@
 """A training set in memory: patients, their recordings, and what each recording is labelled."""
 
-import hashlib
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +15,11 @@ from stethos.challenge.patients import Labels
 from stethos.challenge.people import NOBODY, Demographics
 from stethos.console import Console
 from stethos.errors import StethosError, naming
+from stethos.harness.folds import Numbers, group_people
 from stethos.heart.cohorts import read_cohort
 from stethos.heart.config import Config
 from stethos.heart.features import Sound, highest_hz, prepare
+from stethos.heart.fingerprints import Fingerprints, fingerprint
 from stethos.heart.patients import Patient, more_problems
 
 NO_SEGMENTS = np.empty((0, 3))
@@ -48,12 +50,17 @@ class Case:
     def labels(self) -> Labels:
         return self.patient.labels
 
-    def marks(self) -> Iterator[Hashable]:
-        """Whatever would show another case to be the same person."""
-        yield from (*self.patient.marks(), *self.sound_marks())
 
-    def sound_marks(self) -> list[bytes]:
-        return [hashlib.sha256(recording.sound.data).digest() for recording in self.recordings]
+def sound_marks(cases: Sequence[Case]) -> list[set[str]]:
+    """Two cases share a mark where they share a recording, even in another format."""
+    prints = [[fingerprint(recording.sound) for recording in case.recordings] for case in cases]
+    known = Fingerprints(chain.from_iterable(prints))
+    return [{alike for print_ in its for alike in known.like(print_)} for its in prints]
+
+
+def people_behind(cases: Sequence[Case]) -> Numbers:
+    marks = zip(cases, sound_marks(cases), strict=True)
+    return group_people([[*case.patient.marks(), *sounds] for case, sounds in marks])
 
 
 def read_cases(folder: Path, config: Config, console: Console) -> list[Case]:

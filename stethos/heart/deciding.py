@@ -15,6 +15,10 @@ LEAST_PULSE = 3.0  # whatever a network has learnt: steady sounds have under 2, 
 NO_HEART = "no regular heartbeat was heard in it"
 UNCLEAR = "it is too noisy or too faint to rule out a murmur"
 DIASTOLIC = "Diastolic"
+NO_DOUBT = (
+    "the model got no Unknown patients, so it can call a noisy heart Absent; "
+    "one that is fine-tuned with --from shipped knows doubt"
+)
 TASKS = ("murmur", "outcome", "beats")
 GAPS = {
     "murmur": "the model did not get both Present and Absent patients, so it says nothing of murmurs; "
@@ -96,6 +100,9 @@ class CalibratedDecider(Decider):
         if "beats" in self.taught and evidence["in_diastole"] > evidence["in_systole"]:
             return DIASTOLIC, None  # the grades that were learnt are those of systolic murmurs
         return likeliest(self.timings, evidence), likeliest(self.grades, evidence)
+
+    def gaps(self) -> list[str]:
+        return super().gaps() + [NO_DOUBT] * ("murmur" in self.taught and "doubtful" not in self.scores)
 
 
 def decider_from_json(stored: dict[str, Any]) -> Decider:

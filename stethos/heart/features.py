@@ -12,7 +12,7 @@ from stethos.heart.config import Config
 Sound = NDArray[np.int16]  # at the model's rate and at full scale; half the memory of floats
 FULL_SCALE = 32767
 POWER_FLOOR = 1e-8  # just above the rounding noise of 16 bits
-STILL_BELOW = 1e-5  # of the peak: under one step of 16 bits
+LEAST_STEPS = 1.5  # in a recording's spread: below this, rounding wipes out even a loud murmur
 SHORTEST_S = 2.0
 COLUMNS_PER_FRAME = 2  # the network halves the spectrogram's rate
 
@@ -28,12 +28,13 @@ def prepare(recording: audio.Audio, config: Config) -> tuple[Sound, float]:
     Raises StethosError, with the reason, if there is nothing to judge.
     """
     sound, rate_hz = audio.mono(recording.samples), recording.rate_hz
-    moving = np.abs(np.diff(sound)) > STILL_BELOW
-    start, end = int(moving.argmax()) + 1, len(moving) - int(moving[::-1].argmax())
-    if end - start + 2 < SHORTEST_S * rate_hz:
+    part = audio.without_silent_ends(sound)
+    if part.stop - part.start + 2 < SHORTEST_S * rate_hz:
         raise StethosError(f"it holds under {SHORTEST_S:g} s of sound")
-    sound = audio.mono(audio.resample(audio.mono(sound[start:end]), rate_hz, config.rate_hz))
-    return np.rint(sound * FULL_SCALE).astype(np.int16), start / rate_hz
+    if recording.step and recording.samples[part].std(axis=0).max() < LEAST_STEPS * recording.step:
+        raise StethosError("it is too quiet for its bit depth")
+    sound = audio.mono(audio.resample(audio.mono(sound[part]), rate_hz, config.rate_hz))
+    return np.rint(sound * FULL_SCALE).astype(np.int16), part.start / rate_hz
 
 
 def window_samples(config: Config) -> int:

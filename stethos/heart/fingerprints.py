@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos.console import Console
-
 BITS = 128
 MOST_DIFFERENT_BITS = 12
 
@@ -22,16 +20,14 @@ def fingerprint(sound: NDArray[Any]) -> str:
 class Fingerprints:
     def __init__(self, prints: Iterable[str] = ()):
         self.prints = sorted(set(prints))
-        self._bits = np.frombuffer(bytes.fromhex("".join(self.prints)), np.uint64).reshape(-1, BITS // 64).T
+        self._bits = (
+            np.frombuffer(bytes.fromhex("".join(self.prints)), np.uint64).reshape(-1, BITS // 64).T.copy()
+        )
 
     def __contains__(self, print_: str) -> bool:
+        return bool(self.like(print_))
+
+    def like(self, print_: str) -> list[str]:
         theirs = np.frombuffer(bytes.fromhex(print_), np.uint64)[:, None]
-        return bool((np.bitwise_count(self._bits ^ theirs).sum(axis=0) <= MOST_DIFFERENT_BITS).any())
-
-
-def report_seen(seen: int, recordings: int, console: Console) -> None:
-    text = f"the model has seen {seen} of these {recordings} recordings in training"
-    if seen:
-        console.warn(f"{text}, so results on them look better than they would on new patients")
-    else:
-        console.say(text.capitalize())
+        different = np.bitwise_count(self._bits ^ theirs).sum(axis=0, dtype=np.uint8)
+        return [self.prints[at] for at in np.flatnonzero(different <= MOST_DIFFERENT_BITS)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -19,6 +20,8 @@ from stethos.heart.network import STATES, HeartNetwork, Logits
 Evidence = dict[str, float]  # what the network heard, and the encoded demographics
 LEAST_OVERLAP = 0.1  # of a crop
 CROPS_AT_ONCE = 64
+USUAL_CROPS = 8  # some 37 s
+CLEAR_LOGIT = 3.0
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def _covering_crops(frames: int, config: Config) -> Tensor:
 
 
 def _sum_up(logits: Logits) -> Evidence:
-    """A crop counts as far as it holds a heart."""
+
     membership = logits.frames[..., :STATES].softmax(dim=2)
     sounding = (membership * logits.frames[..., STATES:].sigmoid()).sum(dim=1) / (membership.sum(dim=1) + 1)
     by_crop = {
@@ -72,11 +75,25 @@ def _sum_up(logits: Logits) -> Evidence:
         "abnormal": logits.abnormal,
         **dict(zip(TIMINGS, logits.timing.log_softmax(dim=1).T, strict=True)),
     }
-    weights = logits.heart.sigmoid() + 1e-3
+    weights = _crop_weights(logits.heart, by_crop["present"])
     means = torch.stack(list(by_crop.values())) @ weights / weights.sum()
     evidence = dict(zip(by_crop, means.tolist(), strict=True))
     share = 1e-3 + 0.998 * max(evidence["in_systole"], evidence["in_diastole"])
     return evidence | {"murmur_frames": math.log(share / (1 - share)), "heart": logits.heart.mean().item()}
+
+
+def _crop_weights(heart: Tensor, present: Tensor) -> Tensor:
+    """A crop counts as far as it holds a heart.
+
+    A long recording may have moved over the chest, so a clear murmur in two crops is not averaged away.
+    """
+    weights = heart.sigmoid() + 1e-3
+    if len(weights) > USUAL_CROPS:
+        clear = torch.where(heart > 0, present, 0).unfold(0, 2, 1).amin(dim=1)
+        if clear.max() > CLEAR_LOGIT > present @ weights / weights.sum():
+            first = int(clear.argmax())
+            return F.pad(weights[first : first + 2], (first, len(weights) - first - 2))
+    return weights
 
 
 def _stitch(frames: Tensor, places: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from stethos import audio
@@ -72,11 +73,12 @@ class HeartModel:
         Samples are (samples,) or (samples, channels). Sites otherwise come from the files' names. The age is
         in years or an age group, the height in cm and the weight in kg.
 
-        A recording that cannot be judged is Unknown, with a reason. StethosError is raised for a file that
-        cannot be read, an impossible argument, and files whose names show different patients.
+        A recording that cannot be judged is Unknown, with a reason. StethosError is raised for a file or
+        an array that cannot be read, an impossible argument, and files whose names show different patients.
         """
         person = require_demographics(age, sex, height, weight, pregnant)
         sources = [recordings] if isinstance(recordings, str | PathLike) else list(recordings)
+        sites = [sites] if isinstance(sites, str) else sites
         if sites is not None and len(sites) != len(sources):
             raise StethosError(f"there are {len(sites)} sites for {len(sources)} recordings")
         named = sort_into_patients([Path(its) for its in sources if isinstance(its, str | PathLike)])
@@ -132,7 +134,7 @@ class HeartModel:
         try:
             return self._judge(audio.from_array(samples, rate_hz, highest_hz(self.config)), person)
         except StethosError as error:
-            return self._unjudged(error)
+            return replace(self._unjudged(error), error=f"an array: {error}" if np.size(samples) else None)
 
     def _judge(self, recording: audio.Audio, person: Demographics) -> RecordingResult:
         duration_s = round(recording.duration_s, 2)
@@ -177,4 +179,7 @@ def _pair(source: Any) -> tuple[ArrayLike, int]:
         raise StethosError("a recording is a path or a pair, (samples, rate in Hz), and they come in a list")
     samples, rate_hz = source
     audio.check_rate(rate_hz)
-    return samples, int(rate_hz)
+    try:
+        return np.asarray(samples), int(rate_hz)
+    except ValueError as error:
+        raise StethosError("an array is (samples,) or (samples, channels)") from error

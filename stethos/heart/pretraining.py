@@ -22,7 +22,7 @@ SHIPPED = {"paper": WEIGHTS / "common-paper"}
 def pretrain(data: Path, folder: Path, config: Config, console: Console) -> None:
     """Normal against abnormal trains the outcome head, and annotated beats the segmentation."""
     recordings = read_recordings(data, config, console)
-    store.claim(folder)
+    store.claim(folder, KIND)
     task = HeartTask(record_tape(recordings, config), np.arange(len(recordings)), config)
     with resumable(folder) as checkpoints:
         (fitted,) = fit_folds([task], config, console, checkpoints)

@@ -13,7 +13,6 @@ from stethos.errors import StethosError, naming
 from stethos.files import claim_file, make_folder, size_of
 from stethos.heart import words
 from stethos.heart.cohorts import read_cohort
-from stethos.heart.fingerprints import report_seen
 from stethos.heart.patients import Patient
 from stethos.heart.sites import sort_into_patients
 from stethos.report import MARK
@@ -36,6 +35,11 @@ def find_patients(
             with naming(path):
                 size_of(path)
         patients = sort_into_patients(paths, person)
+        if len(patients) > 1:
+            console.warn(
+                f"the files' names show {len(patients)} patients, who are judged apart; "
+                "if they are one's, rename them or list them in a labels.csv"
+            )
     if unknown := set(only) - {patient.id for patient in patients}:
         raise StethosError(f"there is no patient {min(unknown)}")
     return [patient for patient in patients if not only or patient.id in only]
@@ -77,7 +81,7 @@ def screen(
     else:
         print(words.paragraphs(notes))
     if any(seen) or len(patients) > 1:
-        report_seen(sum(seen), len(seen), console)
+        console.tell_seen(sum(seen), len(seen))
     if report:
         from stethos.report.page import write_report
 

@@ -1,7 +1,7 @@
 """The patients of a labels.csv, which has a row for each recording."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from stethos.files import Finder
 from stethos.heart.patients import Cohort, Listing, Patient
 from stethos.heart.rules import patient_murmur
 from stethos.heart.sites import site_in, usual_spelling
-from stethos.table import YES_OR_NO, Row, meaning, read_table
+from stethos.table import YES_OR_NO, Row, first_spellings, meaning, read_table
 
 PERSON = ("age", "sex", "height", "weight", "pregnant")
 COLUMNS = ("file", "patient", "murmur", "outcome", "site", *PERSON, "group")
@@ -27,18 +27,18 @@ LONGEST_ID = 60
 
 def read_spreadsheet(path: Path, labelled: bool) -> Cohort:
     rows = read_table(path, "file", "patient")
-    reader = _Reader(path.parent, labelled)
+    reader = _Reader(path.parent, labelled, first_spellings(rows, "group"))
     if unused := [name for name in rows[0].cells if name not in (*COLUMNS, "", "fold")]:
         reader.warnings.append(f"{path}: these columns are not used: {', '.join(unused)}")
     by_patient: dict[str, list[Row]] = {}
     for row in rows:
-        by_patient.setdefault(row.cells["patient"].casefold() or row.place, []).append(row)
+        by_patient.setdefault(row.id("patient").casefold() or row.place, []).append(row)
     return Cohort([reader.patient(its_rows) for its_rows in by_patient.values()], reader.warnings)
 
 
 class _Reader:
-    def __init__(self, folder: Path, labelled: bool):
-        self.folder, self.labelled, self.find = folder, labelled, Finder()
+    def __init__(self, folder: Path, labelled: bool, groups: Mapping[str, str]):
+        self.folder, self.labelled, self.groups, self.find = folder, labelled, groups, Finder()
         self.listed: set[Path] = set()
         self.warnings: list[str] = []
 
@@ -58,19 +58,19 @@ class _Reader:
         murmur = patient_murmur(murmurs) if murmurs else None
         if len(set(murmurs)) == 1:
             listings = [replace(listing, murmur=murmur) for listing in listings]
-        id_, person = rows[0].cells["patient"], Demographics(*map(facts.get, PERSON))
+        id_, person = rows[0].id("patient"), Demographics(*map(facts.get, PERSON))
         labels = Labels(murmur, facts.get("outcome"))
         return Patient(id_, file_name(id_), listings, person, labels, facts.get("group"), errors=errors)
 
     def _facts(self, row: Row) -> dict[str, Any]:
-        if not 0 < len(row.cells["patient"]) <= LONGEST_ID:
+        if not 0 < len(row.id("patient")) <= LONGEST_ID:
             raise StethosError(f"its patient needs an id of 1 to {LONGEST_ID} characters")
         person, complaints = read_demographics(*(row[name] for name in PERSON))
         self.warnings += [f"{row.place}: {complaint}; it counts as missing" for complaint in complaints]
         return {
-            "patient": row.cells["patient"],
+            "patient": row.id("patient"),
             "outcome": meaning("outcome", row["outcome"], OUTCOMES) if self.labelled else None,
-            "group": row["group"] or None,
+            "group": self.groups[row["group"]] or None,
             **dict(zip(PERSON, astuple(person), strict=True)),
         }
 

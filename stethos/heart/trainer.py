@@ -15,14 +15,14 @@ from stethos.errors import StethosError, naming
 from stethos.harness import store, weights
 from stethos.harness.checkpoints import Checkpoints
 from stethos.harness.devices import choose_device, side_by_side
-from stethos.harness.folds import Numbers, draw_folds, group_people, read_folds
+from stethos.harness.folds import Numbers, draw_folds, read_folds
 from stethos.harness.loop import Fitted
 from stethos.harness.parallel import fit_folds
 from stethos.heart.calibration import Heard, fit_decider
 from stethos.heart.config import SHAPE, Config
-from stethos.heart.data import Case, read_cases, teachable
+from stethos.heart.data import Case, people_behind, read_cases, teachable
 from stethos.heart.deciding import Decider
-from stethos.heart.fingerprints import fingerprint, report_seen
+from stethos.heart.fingerprints import fingerprint
 from stethos.heart.listening import listen
 from stethos.heart.model import LOG, NETWORK, SEEN, HeartModel
 from stethos.heart.network import HeartNetwork
@@ -40,6 +40,7 @@ class Trainer:
     console: Console
     common: bytes | None  # a pre-trained block
     start: HeartModel | None  # a model to fine-tune
+    seen: int  # recordings that it was trained on
 
     @classmethod
     def read(cls, data: Path, config: Config, console: Console, start: HeartModel | None = None) -> "Trainer":
@@ -51,12 +52,17 @@ class Trainer:
         common = None if start else load_common_block(config)
         cases = read_cases(data, config, console)
         check_aims(config, {label for case in cases for label in (case.labels.murmur, case.labels.outcome)})
+        seen = [
+            start is not None and fingerprint(its.sound) in start.seen
+            for case in cases
+            for its in case.recordings
+        ]
         if start:
-            say_how_many_were_seen(start, cases, console)
-        return cls(data, cases, config, console, common, start)
+            console.tell_seen(sum(seen), len(seen))
+        return cls(data, cases, config, console, common, start, sum(seen))
 
     def folds(self, table: Path | None = None) -> Numbers:
-        people = group_people([list(case.marks()) for case in self.cases])
+        people = people_behind(self.cases)
         if table:
             return read_folds(table, "patient", [case.patient.id for case in self.cases], people)
         strata = [
@@ -117,11 +123,6 @@ def hear(cases: Sequence[Case], networks: Sequence[HeartNetwork], console: Conso
 
     with console.progress(cases, "Listening", "patient") as bar:
         return side_by_side(one, range(len(cases)))
-
-
-def say_how_many_were_seen(model: HeartModel, cases: Sequence[Case], console: Console) -> None:
-    seen = [fingerprint(recording.sound) in model.seen for case in cases for recording in case.recordings]
-    report_seen(sum(seen), len(seen), console)
 
 
 def _census(cases: Sequence[Case]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from stethos.harness.folds import Numbers
 from stethos.heart.calibration import Heard
 from stethos.heart.config import Config
 from stethos.heart.deciding import CalibratedDecider, Decider
-from stethos.heart.model import HELD_OUT, HeartModel
+from stethos.heart.model import HELD_OUT, KIND, HeartModel
 from stethos.heart.operating import HeldOut, check_aims, describe_rates, error_rates, fit_points
 from stethos.heart.trainer import Trainer, hear
 
@@ -28,7 +28,7 @@ def train(
     trainer = Trainer.read(data, config, console, start)
     everyone = np.ones(len(trainer.cases), dtype=bool)
     folds = trainer.folds() if config.decisions == "calibrated" else np.zeros(0, dtype=np.int64)
-    store.claim(folder)
+    store.claim(folder, KIND)
     with resumable(folder) as checkpoints:
         fits = trainer.fit([*(folds != fold for fold in np.unique(folds)), everyone], checkpoints)
         if not ranks.leading():
@@ -36,7 +36,8 @@ def train(
         if len(folds):
             heard = trainer.listen([fitted.network for fitted in fits], folds)
             model = trainer.model(fits, trainer.decider(heard), trainer.cases)
-            model = _measured(model, _held_out(heard, trainer.fold_deciders(heard, folds), folds), console)
+            patients = _held_out(heard, trainer.fold_deciders(heard, folds), folds)
+            model = _measured(model, None if trainer.seen else patients, console)
         else:
             model = trainer.model(
                 fits, trainer.decider([Heard(case, []) for case in trainer.cases]), trainer.cases
@@ -59,7 +60,7 @@ def cross_validate(
     kept = [keep / f"fold-{fold}" for fold in np.unique(folds)] if keep else []
     claim_outputs(outputs, (case.patient.name for case in trainer.cases))
     for folder in kept:
-        store.claim(folder)
+        store.claim(folder, KIND)
     with resumable(outputs) as checkpoints:
         fits = trainer.fit([folds != fold for fold in np.unique(folds)], checkpoints)
         if not ranks.leading():
@@ -83,20 +84,21 @@ def set_operating_points(
     model: HeartModel, folder: Path, config: Config, console: Console, data: Path | None = None
 ) -> None:
     """Save the model with other points, fitted on new patients or else on those held out in its training."""
-    decider = model.decider
+    decider, seen = model.decider, 0
     if not isinstance(decider, CalibratedDecider):
         raise StethosError("the model makes plain decisions, which have no operating points")
     if data:
         trainer = Trainer.read(data, config, console, model)
         heard = hear(trainer.cases, [model.network] * len(trainer.cases), console)
-        patients = _held_out(heard, [decider] * config.folds, trainer.folds())
+        patients, seen = _held_out(heard, [decider] * config.folds, trainer.folds()), trainer.seen
     elif HELD_OUT in model.files:
         patients = HeldOut.from_csv(model.files[HELD_OUT])
         check_aims(config, {*patients.murmur, *patients.outcome})
     else:
         raise StethosError("the model keeps no held-out patients, so give it some with --data")
     decider = replace(decider, operating_points=fit_points(patients, config, decider.taught))
-    _save(_measured(replace(model, config=config, decider=decider), patients, console), folder, console)
+    model = replace(model, config=config, decider=decider)
+    _save(_measured(model, None if seen else patients, console), folder, console)
 
 
 def _held_out(heard: Sequence[Heard], deciders: Sequence[Decider], folds: Numbers) -> HeldOut:
@@ -104,7 +106,11 @@ def _held_out(heard: Sequence[Heard], deciders: Sequence[Decider], folds: Number
     return HeldOut.of(chances, [one.case.labels for one in heard], folds)
 
 
-def _measured(model: HeartModel, patients: HeldOut, console: Console) -> HeartModel:
+def _measured(model: HeartModel, patients: HeldOut | None, console: Console) -> HeartModel:
+    """With the error rates on these patients. None stands for patients that the network has seen."""
+    if patients is None:
+        files = {role: content for role, content in model.files.items() if role != HELD_OUT}
+        return replace(model, files=files, history=model.history | {"error_rates": None})
     rates = error_rates(patients, model.config, model.decider.taught)
     console.say(describe_rates(rates))
     files = model.files | {HELD_OUT: patients.as_csv()}
