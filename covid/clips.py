@@ -77,8 +77,12 @@ def _read_clip(entry: Entry, config: Config, trees: bytes) -> Clip:
     if cough < least:
         return Clip(None, NO_COUGH, cough, duration_s, digest)
     coughs, most = bursts.spans[chances >= config.least_cough], CLIPS_KEPT * config.clip_samples
-    if len(coughs) and (config.cut or len(sound) > most):  # a long file's first seconds may hold no cough
-        sound = detector.cut_out(sound, coughs)
+    if len(coughs):  # a long file's first seconds may hold no cough
+        sound = (
+            detector.cut_out(sound, coughs)
+            if config.cut
+            else sound[detector.start_of(coughs, len(sound) - most) :]
+        )
     sound = sound[:most]
     scaled = np.rint(FULL_SCALE * sound / max(np.abs(sound).max(), 1e-6)).astype(np.int16)
     return Clip(scaled, None, cough, duration_s, digest)

@@ -12,6 +12,7 @@ RATE_HZ = 16_000
 class Config(Settings):
     epochs: int = within(12, 1)
     min_steps: int = within(200, 1)
+    batch_size: int = within(32, 2)  # batch norm needs two
     learning_rate: float = within(2e-3, 0)
 
     # Coughs
@@ -36,8 +37,8 @@ class Config(Settings):
     # Batches and loss
     balance: str = one_of("groups", "classes")
     negatives_per_positive: float = within(0.0, 0)  # 0 keeps them all
-    augmented_positives: float = within(0.8, 0, 1)
-    augmented_negatives: float = within(0.8, 0, 1)
+    augmented_positives: float = within(0.5, 0, 1)
+    augmented_negatives: float = within(0.5, 0, 1)
     focal_gamma: float = within(0.0, 0)
     ensemble: bool = True
 

@@ -27,7 +27,7 @@ BAND_EDGES = np.rint(np.geomspace(150 + 500, 3400 + 500, 13) - 500).astype(int) 
 AROUND = (-50, -25, -15, -10, -6, -3, -1, 2, 5, 9, 14, 20, 28, 38, 50, 70)  # frames from a burst's peak
 RANGE_DB = 45  # below a burst's peak, everything counts as silence
 START_DB, END_DB = 20, 35  # below the loudest frame: the two thresholds of the hysteresis
-PADDING_S = 0.2
+FRAME_SAMPLES, PADDING_SAMPLES = HOP * RATE_HZ // BAND_RATE_HZ, RATE_HZ // 5
 
 
 @dataclass(frozen=True)
@@ -116,9 +116,14 @@ def file_chance(chances: Array, bursts: Bursts) -> float:
     return float(np.sqrt(chances.max() * np.average(chances, weights=10 ** (bursts.level_db / 10))))
 
 
+def start_of(spans: Array, latest: int) -> int:
+    """The sample a little before the first of these stretches, or `latest` if that comes sooner."""
+    return max(0, min(latest, int(spans[0, 0]) * FRAME_SAMPLES - PADDING_SAMPLES))
+
+
 def cut_out(sound: Samples, spans: Array) -> Samples:
     """These stretches of frames, each with some padding, end to end."""
-    keep, padding = np.zeros(len(sound), dtype=bool), round(PADDING_S * RATE_HZ)
-    for start, end in np.unique(spans, axis=0) * (HOP * RATE_HZ // BAND_RATE_HZ):
-        keep[max(0, start - padding) : end + padding] = True
+    keep = np.zeros(len(sound), dtype=bool)
+    for start, end in np.unique(spans, axis=0) * FRAME_SAMPLES:
+        keep[max(0, start - PADDING_SAMPLES) : end + PADDING_SAMPLES] = True
     return sound[keep]

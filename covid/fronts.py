@@ -18,7 +18,7 @@ DILATIONS = (1, 2, 4, 8, 16, 32)
 CEPSTRA = 20
 
 
-def front_end(config: Config) -> nn.Module:
+def front_end(config: Config) -> nn.Sequential:
     width = config.width
     if config.front == "raw":
         return nn.Sequential(Windows(PAPER_STRIDE, PAPER_STRIDE), nn.Linear(PAPER_STRIDE, width))

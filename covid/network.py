@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from covid.config import Config
-from covid.fronts import front_end, steps, transformers
+from covid.fronts import BANDS, front_end, steps, transformers
 from stethos.layers import transformer_block
 
 
@@ -20,14 +20,33 @@ class CoughNetwork(nn.Module):
             nn.ReLU(),
             nn.Linear(config.width, 1),
         )
+        self.spectrum = Spectrum() if config.front == "filterbank" else None
 
     def forward(self, waves: Tensor) -> Tensor:
-        """The logit of COVID-19 for each of (clips, samples)."""
-        x = self.front(waves)  # (clips, steps, width)
+        """Logits of COVID-19 for each of (clips, samples): (clips, heads). Each head learns on its own."""
+        bands = self.front[:2](waves)  # the filterbank's output, in the front end that has one
+        x = self.front[2:](bands)  # (clips, steps, width)
         if self.pool > 1:  # attention takes time by the square of the steps
             x = x[:, : x.shape[1] // self.pool * self.pool].unflatten(1, (-1, self.pool)).mean(dim=2)
-        logits: Tensor = self.answer(self.back(x))
-        return logits[:, 0].float()
+        heads = [self.answer(self.back(x)), *([self.spectrum(bands.detach())] if self.spectrum else [])]
+        return torch.cat([logits.float() for logits in heads], dim=1)
+
+
+class Spectrum(nn.Module):
+    """A linear head on each band's mean, spread, floor and peak, which a few hundred files teach well."""
+
+    GAIN = 4  # so that it settles in as few steps as the rest
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm, self.answer = nn.BatchNorm1d(4 * BANDS, affine=False), nn.Linear(4 * BANDS, 1)
+        nn.init.zeros_(self.answer.weight)
+
+    def forward(self, bands: Tensor) -> Tensor:
+        floor = bands.kthvalue(1 + bands.shape[1] // 10, dim=1).values
+        summary = torch.cat([bands.mean(dim=1), bands.std(dim=1), floor, bands.amax(dim=1)], dim=1)
+        logits: Tensor = self.answer(self.GAIN * self.norm(summary))
+        return logits
 
 
 class Transformer(nn.Module):

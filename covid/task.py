@@ -73,7 +73,9 @@ class CoughTask:
         return {"waves": waves + noise[:, None] * torch.randn_like(waves), "positive": send(positive, device)}
 
     def losses(self, network: CoughNetwork, batch: Batch) -> dict[str, Tensor]:
-        return {"focal": focal_loss(network(batch["waves"]), batch["positive"], self.config.focal_gamma)}
+        return {
+            "focal": focal_loss(network(batch["waves"]), batch["positive"][:, None], self.config.focal_gamma)
+        }
 
 
 def focal_loss(logits: Tensor, positive: Tensor, gamma: float) -> Tensor:
