@@ -50,8 +50,8 @@ def listen(network: HeartNetwork, sound: Sound, person: Demographics) -> Hearing
 
 def _pulse(frames: Tensor) -> float:
     """The power of the loud frames over that of the quiet ones."""
-    quiet, loud = np.quantile(frames.sum(dim=(1, 2)).numpy(), (0.1, 0.95))
-    return float(loud / (quiet + POWER_FLOOR))
+    power = np.sort(frames.sum(dim=(1, 2)).numpy())
+    return float(power[len(power) * 19 // 20] / (power[len(power) // 10] + POWER_FLOOR))
 
 
 def _covering_crops(frames: int, config: Config) -> Tensor:
