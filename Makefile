@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test image-check
+.PHONY: demo test image-check wheel-check weights
 
 demo: $(READY)
 	$(BIN)/stethos synthesise demo/training_data --patients 90 --seed 1
@@ -11,6 +11,7 @@ demo: $(READY)
 	$(BIN)/python run_model.py demo/model demo/test_data demo/test_outputs
 	$(BIN)/python evaluate_model.py demo/test_data demo/test_outputs
 	@echo "These patients are synthetic: the scores show that the pipeline works, and nothing about real hearts."
+	$(BIN)/stethos demo demo
 
 test: $(READY)
 	$(BIN)/ruff check .
@@ -20,6 +21,13 @@ test: $(READY)
 
 image-check: $(READY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/image-check
+
+wheel-check:
+	PYTHON=$(PYTHON) .ci/wheel-check
+
+weights: $(READY)
+	$(BIN)/stethos pretrain "$(CINC2016)" stethos/weights/common-paper --preset paper --set epochs=12
+	$(BIN)/stethos train "$(CIRCOR)" stethos/weights/heart
 
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -191,7 +191,9 @@ def encode(samples: ArrayLike, rate_hz: int, container: str, codec: str, bit_rat
     with av.open(file, "w", format=container) as output:
         stream = output.add_stream(codec, rate=rate_hz, layout="mono", bit_rate=bit_rate)
         assert isinstance(stream, av.AudioStream)
-        output.mux(stream.encode(_frame(samples, rate_hz)) + stream.encode(None))
+        frame = _frame(samples, rate_hz)
+        frame.pts = 0  # so that the file can tell a decoder to skip the codec's lead-in
+        output.mux(stream.encode(frame) + stream.encode(None))
     return file.getvalue()
 
 

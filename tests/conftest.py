@@ -1,10 +1,20 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from scipy.io import savemat, wavfile
 
-from tests.support import copy_patients, patient_names, shared, stethos, succeed
+from tests.support import (
+    copy_patients,
+    heart_sound,
+    patient_names,
+    shared,
+    stethos,
+    succeed,
+    write_coughs,
+)
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -53,3 +63,28 @@ def real_data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("real")
     subprocess.run([sys.executable, shared("data/unpack"), folder], check=True, capture_output=True)
     return folder
+
+
+@pytest.fixture
+def cinc2016(tmp_path):
+    folder = tmp_path / "2016/training-a"
+    folder.mkdir(parents=True)
+    (folder / "REFERENCE.csv").write_text("a0,-1\r\na1,1\r\n")
+    for number in (0, 1):
+        wavfile.write(folder / f"a{number}.wav", 2000, heart_sound(murmur_level=number)[::2])
+    marks = [
+        (1, "S1"),
+        (201, "systole"),
+        (601, "(N"),
+        (801, "S2"),
+        (1001, "N)"),
+        (1201, "diastole"),
+        (2001, "S1"),
+    ]
+    savemat(folder.parent / "a0_StateAns.mat", {"state_ans": np.array(marks, dtype=object)})
+    return folder.parent
+
+
+@pytest.fixture(scope="session")
+def coughs(tmp_path_factory):
+    return write_coughs(tmp_path_factory.mktemp("coughs"))

@@ -1,5 +1,6 @@
 """What several test modules need: running commands as users do, and making data to run them on."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -8,8 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.io import wavfile
 
+from covid.cli import main as covid_main
 from stethos.cli import main
+from stethos.heart.cohorts import read_cohort
+from stethos.heart.noises import band_noise
 from stethos.heart.synthetic import Heart, auscultate
 
 ROOT = Path(__file__).parent.parent
@@ -34,10 +39,10 @@ def stethos(*arguments, settings=()):
     main([*map(str, arguments), *(f"--set={setting}" for setting in settings), "--verbosity=0"])
 
 
-def refusal(*arguments, settings=()):
-    """The one line with which the `stethos` command gives up."""
+def refusal(*arguments, settings=(), command=stethos):
+    """The one line with which a command gives up."""
     with pytest.raises(SystemExit) as stop:
-        stethos(*arguments, settings=settings)
+        command(*arguments, settings=settings)
     (line,) = stop.value.code.splitlines()
     return line
 
@@ -79,3 +84,69 @@ def contents(folder):
 
 def heart_sound(seed=0, seconds=10, per_minute=95, **traits):
     return auscultate(np.random.default_rng(seed), Heart(per_minute, **traits), seconds, RATE_HZ)[0]
+
+
+def covid(*arguments, settings=()):
+    covid_main([*map(str, arguments), *(f"--set={setting}" for setting in settings), "--verbosity=0"])
+
+
+def status_of(*arguments):
+    try:
+        stethos(*arguments)
+    except SystemExit as stop:
+        return stop.code
+    return 0
+
+
+def screened(capsys, *arguments, status=0):
+    """What `stethos screen --json` prints."""
+    capsys.readouterr()
+    assert status_of("screen", "--json", *arguments) == status
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+
+def save(path, sound=None, rate_hz=RATE_HZ):
+    sound = heart_sound() if sound is None else sound
+    path.parent.mkdir(parents=True, exist_ok=True)
+    wavfile.write(path, rate_hz, np.rint(20_000 * sound / max(np.abs(sound).max(), 1e-9)).astype(np.int16))
+    return path
+
+
+def as_spreadsheet(folder, target, columns=("murmur", "outcome", "age", "sex")):
+    """A Challenge folder's patients as a labels.csv, with labels for whole patients and no segmentation."""
+    target.mkdir()
+    lines = [",".join(("file", "patient", *columns))]
+    for patient in read_cohort(folder).whole():
+        facts = vars(patient.labels) | vars(patient.person) | {"group": patient.group}
+        for listing in patient.listings:
+            shutil.copy(listing.path, target)
+            lines.append(",".join((listing.path.name, patient.id, *(str(facts[name]) for name in columns))))
+    (target / "labels.csv").write_text("\n".join(lines) + "\n")
+    return target
+
+
+def table_rows(text):
+    """The rows of every printed table, by their first cell."""
+    rows = (
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines() if line.startswith("|")
+    )
+    return {row[0]: row[1:] for row in reversed(list(rows))}
+
+
+def cough_sound(seed, high, bursts=2):
+    """At 16 kHz: bursts of noise that start at once and fade. They pass only a lenient detector."""
+    rng, t = np.random.default_rng(seed), np.arange(9600) / 16_000
+    envelope = np.tile(-np.expm1(-t / 0.015) * (np.exp(-t / 0.04) + 0.4 / (1 + np.exp(40 * t - 10))), bursts)
+    noise = band_noise(rng, len(envelope), 16_000, (1000 if high else 450) * rng.uniform(0.9, 1.1), 1.2)
+    return np.pad(0.2 * envelope * noise, (3000, 0)).astype(np.float32)
+
+
+def write_coughs(folder):
+    """Forty files of twenty people. Three in four by phone are positive, and one in four by app."""
+    lines = ["file,label,patient,group"]
+    for number in range(40):
+        positive = number < 15 or 20 <= number < 25
+        save(folder / f"{number}.wav", cough_sound(number, positive), 16_000)
+        lines.append(f"{number}.wav,{positive:d},p{number // 2},{'phone' if number < 20 else 'app'}")
+    (folder / "labels.csv").write_text("\n".join(lines) + "\n")
+    return folder

@@ -71,10 +71,10 @@ def test_a_bad_recording_is_named_and_its_patient_referred(model_folder, test_da
 
 def test_the_model_folder_tells_how_it_was_made(model_folder):
     manifest = json.loads((model_folder / "manifest.json").read_text())
-    assert manifest["trained_on"]["campaign"] == {"Synthetic": 72}
-    assert {path.suffix for path in model_folder.iterdir()} == {".json", ".csv", ".safetensors"}
+    assert manifest["history"]["trained_on"]["group"] == {"Synthetic": 72}
+    assert {path.suffix for path in model_folder.iterdir()} == {".json", ".csv", ".txt", ".safetensors"}
     log = list(csv.DictReader((model_folder / manifest["files"]["log.csv"]).read_text().splitlines()))
-    assert len(log) == manifest["settings"]["folds"] * manifest["settings"]["epochs"]
+    assert len(log) == (manifest["settings"]["folds"] + 1) * manifest["settings"]["epochs"]
     for loss in ("segmentation", "murmur", "outcome"):
         assert float(log[-1][loss]) < float(log[0][loss])
 

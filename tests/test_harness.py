@@ -125,8 +125,8 @@ def test_a_fold_table(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("id,fold\na,1\n", "no header"),
-        ("patient,fold\na,1\nb,1\n", "no fold for patient c"),
+        ("id,fold\na,1\n", "no column 'patient'"),
+        ("patient,fold\na,1\nb,1\n", "no fold for c"),
         ("patient,fold\na,1\nb,2\nc,2\n", "a and b are one person"),
         ("patient,fold\na,1\nb,1\nc,1\n", "one fold"),
         ("patient,fold\na,1\nb,1\nc,2\nc,1\n", "c two folds"),
@@ -134,5 +134,5 @@ def test_a_fold_table(tmp_path, text):
 )
 def test_a_bad_fold_table(tmp_path, text, cause):
     (tmp_path / "folds.csv").write_text(text)
-    with pytest.raises(StethosError, match=f"folds.csv: .*{cause}"):
+    with pytest.raises(StethosError, match=f"folds.csv.*{cause}"):
         read_folds(tmp_path / "folds.csv", "patient", "abc", [0, 0, 1])

@@ -5,10 +5,14 @@ import shutil
 import pytest
 
 import stethos
+from covid.outputs import read_answers
 from stethos.errors import StethosError
 from stethos.harness import store
 from stethos.harness.settings import Settings
-from tests.support import TINY, contents, refusal
+from tests.support import ROOT, TINY, contents, covid, refusal
+from tests.support import stethos as command
+
+FORMAT_1 = ROOT / "tests/format-1"  # trained on synthetic sounds, and never to be made again
 
 
 def save(folder, weights):
@@ -57,7 +61,7 @@ def test_someone_elses_manifest_is_left_alone(few, tmp_path):
         ({"stethos_format": 99}, "needs a newer Stethos"),
         ({"kind": "cough"}, "holds a cough model"),
         ({"files": {"network-0.safetensors": "../elsewhere"}}, "damaged"),
-        ({"files": {}}, "lists no network"),
+        ({"files": {}}, "does not describe a whole model"),
         ({"settings": {"width": 8}}, "does not describe a whole model"),
         ({"decider": {}}, "does not describe a whole model"),
     ],
@@ -74,3 +78,19 @@ def test_damaged_weights_are_refused_by_name(model_folder, tmp_path):
     weights.write_bytes(weights.read_bytes()[:-4] + b"oops")
     with pytest.raises(StethosError, match=f"{weights.name}: it is damaged"):
         stethos.load(weights.parent)
+
+
+def test_a_heart_model_of_format_1_still_gives_its_outputs(tmp_path):
+    result = stethos.load(FORMAT_1 / "heart").screen(FORMAT_1 / "heart.flac", age=0.5).as_dict()
+    expected = json.loads((FORMAT_1 / "heart.json").read_text())
+    assert result["probabilities"] == pytest.approx(expected["probabilities"], abs=1e-4)
+    for key in ("murmur", "outcome", "timing", "grade", "heart_rate"):
+        assert result["recordings"][0][key] == pytest.approx(expected["recordings"][0][key], abs=0.5)
+    command("calibrate", FORMAT_1 / "heart", tmp_path, settings=["referral_share=0.9"])
+    assert stethos.load(tmp_path).history["trained_on"]["patients"] == 36
+
+
+def test_a_cough_model_of_format_1_still_gives_its_outputs(tmp_path):
+    covid("run", FORMAT_1 / "cough", FORMAT_1 / "cough.flac", tmp_path / "cough.csv")
+    (now,), (then,) = (read_answers(folder / "cough.csv").values() for folder in (tmp_path, FORMAT_1))
+    assert (now.probability, now.label) == (pytest.approx(then.probability, abs=1e-4), then.label)

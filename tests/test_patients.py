@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stethos.challenge.patients import Demographics, parse_patient
+from stethos.challenge.patients import parse_patient
+from stethos.challenge.people import Demographics
 from stethos.errors import StethosError
 
 HEAD = "5 1 4000\nAV 5_AV.hea 5_AV.wav 5_AV.tsv\n"
@@ -12,13 +13,14 @@ HEAD = "5 1 4000\nAV 5_AV.hea 5_AV.wav 5_AV.tsv\n"
     ("lines", "expected"),
     [
         ("#Age: Young Adult\n#Sex: male", Demographics(age="Young adult", sex="Male")),
+        ('#Age: 0.5;;\n"#Sex: Female",,\n#Weight\t7', Demographics("Infant", "Female", weight_kg=7)),
         ("#Height: 98,5\n#weight:15.9", Demographics(height_cm=98.5, weight_kg=15.9)),
         ("#Age: nan\n#Height: nan\n#Pregnancy status: TRUE", Demographics(pregnant=True)),
-        ("#Age: 7\n#Height: -4\n#Weight: inf\n#Pregnancy status: nan", Demographics()),
+        ("#Age: 300\n#Height: -4\n#Weight: inf\n#Pregnancy status: nan", Demographics()),
     ],
 )
 def test_demographics(lines, expected):
-    assert parse_patient(HEAD + lines).demographics() == expected
+    assert parse_patient(HEAD + lines).demographics()[0] == expected
 
 
 @pytest.mark.parametrize(

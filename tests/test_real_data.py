@@ -6,9 +6,8 @@ import pytest
 
 from stethos.challenge.evaluation import read_answers
 from stethos.console import Console
-from stethos.harness.folds import group_people
 from stethos.heart.config import Config
-from stethos.heart.data import read_cases
+from stethos.heart.data import people_behind, read_cases
 from tests.support import as_hidden, copy_patients, edit_patients, shared, succeed
 
 
@@ -23,8 +22,8 @@ def test_the_whole_release_loads(real_data, table):
     assert (len(cases), len(recordings)) == (753, 2522)
     assert sum(len(recording.segments) == 0 for recording in recordings) == 1  # 50782_MV_1.tsv is broken
     person = {row["patient"]: row["person"] for row in table}
-    found = group_people([list(case.marks()) for case in cases])
-    pairs = {(person[case.name], number) for case, number in zip(cases, found, strict=True)}
+    found = people_behind(cases)
+    pairs = {(person[case.patient.id], number) for case, number in zip(cases, found, strict=True)}
     assert len(pairs) == len(set(found)) == len(set(person.values()))
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import team_code
 from stethos.challenge.classes import Murmur, Outcome
-from stethos.heart.deciding import PlainDecider
+from stethos.heart.deciding import TASKS, Decider
 from stethos.heart.rules import Chances, Verdict, patient_verdict
 from tests.support import RATE_HZ, heart_sound
 
@@ -62,6 +62,9 @@ def test_any_present_and_any_abnormal(recordings):
     assert (patient.murmur == "Absent") == (murmurs == {"Absent"})
     assert (patient.outcome == "Normal") == all(verdict.outcome == "Normal" for verdict in recordings)
     assert patient == patient_verdict(recordings[::-1])
+    one_more = patient_verdict([*recordings, Verdict(Murmur.PRESENT, Outcome.ABNORMAL, Chances(0.5, 0, 0))])
+    assert (one_more.murmur, one_more.outcome) == ("Present", "Abnormal")
+    assert one_more.probabilities["Absent"] <= patient.probabilities["Absent"]
     probabilities = patient.as_output()[2]
     assert (sum(probabilities[:3]), sum(probabilities[3:])) == pytest.approx((1, 1))
     assert min(probabilities) >= 0
@@ -69,7 +72,7 @@ def test_any_present_and_any_abnormal(recordings):
 
 @given(st.floats(-9, 9), st.floats(-9, 9), st.floats(-9, 9))
 def test_the_papers_way_takes_the_most_likely_class(present, unknown, abnormal):
-    verdict = PlainDecider().decide({"present": present, "unknown": unknown, "abnormal": abnormal})
+    verdict = Decider(TASKS).decide({"present": present, "unknown": unknown, "abnormal": abnormal})
     odds = np.exp([present, unknown, 0])
     assert verdict.as_output()[2][:3] == pytest.approx(odds / odds.sum(), abs=1e-9)
     assert verdict.probabilities[verdict.murmur] == pytest.approx(odds.max() / odds.sum())

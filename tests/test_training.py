@@ -1,9 +1,9 @@
 """`stethos train` and `stethos cross-validate`, on networks too small to learn."""
 
-import json
 import re
 
 import pytest
+from scipy.io import wavfile
 
 import team_code
 from stethos import load
@@ -17,6 +17,7 @@ from tests.support import (
     heart_sound,
     patient_names,
     refusal,
+    save,
     stethos,
     succeed,
 )
@@ -85,7 +86,7 @@ def test_a_table_may_not_split_a_person(few, fold_table, tmp_path, link):
     if link == "id":
         (few / f"{last}.txt").write_text((few / f"{last}.txt").read_text().replace("ID: nan", f"ID: {first}"))
     else:
-        (few / f"{last}_AV.wav").write_bytes((few / f"{first}_AV.wav").read_bytes())
+        save(few / f"{last}_AV.wav", wavfile.read(few / f"{first}_AV.wav")[1] // 16 + 0.0)
     assert "are one person" in refusal("cross-validate", few, tmp_path / "out", "--folds", fold_table)
 
 
@@ -100,8 +101,8 @@ def test_bad_recordings_are_left_out_and_reported(few, tmp_path, capsys):
     warnings = capsys.readouterr().err
     assert missing.name in warnings
     assert garbage.name in warnings
-    trained_on = json.loads((tmp_path / "model/manifest.json").read_text())["trained_on"]
-    assert len(trained_on["recordings"].split()) == recordings - 2
+    trained_on = load(tmp_path / "model").history["trained_on"]
+    assert trained_on["recordings"] == recordings - 2
 
 
 @pytest.mark.parametrize(
@@ -113,7 +114,9 @@ def test_bad_recordings_are_left_out_and_reported(few, tmp_path, capsys):
 )
 def test_what_was_not_taught_clears_nobody(few, tmp_path, capsys, old, new, task, answer, warning):
     edit_patients(few, lambda text: re.sub(old, new, text))
-    assert getattr(train_and_screen(few, tmp_path / "model"), task) == answer
+    result = train_and_screen(few, tmp_path / "model")
+    assert (getattr(result, task), result.probabilities[answer]) == (None, None)
+    assert getattr(result.verdict, task) == answer
     assert warning in capsys.readouterr().err
     team_code.load_challenge_model(str(tmp_path / "model"), 0)
     assert warning in capsys.readouterr().err
@@ -139,4 +142,4 @@ def test_a_bad_setting_gets_one_line(few, tmp_path, options, cause):
 
 def test_unlabelled_data_is_refused(few, tmp_path):
     edit_patients(few, lambda text: text.split("#Murmur")[0])
-    assert "no patient file has a #Murmur" in refusal("train", few, tmp_path / "model")
+    assert "no patient has a murmur or an outcome label" in refusal("train", few, tmp_path / "model")

@@ -71,7 +71,7 @@ def gather(recording: RecordingResult) -> Evidence | None:
     signal /= 1.35 * usual_peak(signal.real)
     picture, murmurs = _spectrogram(signal.real), recording.murmur_spans
     strips = []
-    for at_s in range(0, max(1, round(len(sound) / RATE_HZ + 0.3)), STRIP_S):
+    for at_s in range(0, max(1, len(sound) // RATE_HZ), STRIP_S):  # a last part of a second gets no strip
         left_s, part = start_s + at_s, picture[:, at_s * PER_SECOND : (at_s + STRIP_S) * PER_SECOND]
         sounds = [
             (its.state, span)

@@ -17,7 +17,7 @@ from stethos.heart.results import PatientResult
 from stethos.heart.sites import USUAL_SITES
 from stethos.report import MARK, evidence
 
-MOST_RECORDINGS_SHOWN = 60  # at some 150 kB each
+MOST_RECORDINGS_SHOWN = 60  # at some 200 kB each
 
 
 def urgency(patient: PatientResult) -> tuple[int, bool, float]:

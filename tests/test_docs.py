@@ -1,0 +1,88 @@
+"""The docs' examples run, and their tables of settings are true."""
+
+import re
+import shlex
+import shutil
+from dataclasses import asdict
+
+import pytest
+
+from benchmarks.formats import CHANGED_SAMPLES
+from covid.config import Config as CoughConfig
+from stethos import load, measures
+from stethos.harness.settings import Settings
+from stethos.heart.cohorts import read_cohort
+from stethos.heart.config import Config
+from tests.support import ROOT, TINY, as_spreadsheet, heart_sound, save, stethos, succeed
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    monkeypatch.chdir(save(tmp_path / "av.wav").parent)
+    (tmp_path / "mv.m4a").write_bytes(
+        CHANGED_SAMPLES["M4A (AAC), 48 kbit/s"](heart_sound(murmur_level=0.4) / 4)
+    )
+    return tmp_path
+
+
+def test_the_readme(desk, model_folder, test_data, capsys):
+    """The `model_folder` fixture has run its train_model.py."""
+    shutil.copytree(test_data, desk / "test_data")
+    shutil.copytree(model_folder, desk / "model")
+    screening, training, *challenge = map(shlex.split, "".join(blocks("README.md", "sh")).splitlines())
+    assert training == ["python", "train_model.py", "training_data", "model"]
+    stethos(*screening[1:])
+    assert (desk / "out.html").exists()
+    assert [succeed(*words[1:]).stdout[:14] for words in challenge] == ["", "#Murmur scores"]
+    capsys.readouterr()
+    exec(*blocks("README.md", "python"), {})
+    assert re.fullmatch(r"Present 9\d\.\d\n", capsys.readouterr().out)
+
+
+def test_screening_from_python(desk, capsys):
+    exec(*blocks("docs/screening.md", "python"), {})
+    assert capsys.readouterr().out == "AV Absent None\nMV Unknown no regular heartbeat was heard in it\n"
+
+
+def test_from_a_spreadsheet_to_a_results_table(desk, few, capsys, monkeypatch):
+    monkeypatch.setattr(measures, "RESAMPLES", 20)
+    (desk / "labels.csv").write_text(*blocks("docs/own-recordings.md", "csv"))
+    assert [patient.person.age for patient in read_cohort(desk).whole()] == ["Child", "Infant"]
+    as_spreadsheet(few, desk / "study")
+    for line in "".join(blocks("docs/own-recordings.md", "sh")).splitlines():
+        _, command, *words = shlex.split(line)
+        shorter = TINY[:4] if "--from" in words else TINY
+        stethos(command, *words, settings=shorter if command in ("train", "cross-validate") else ())
+    assert "| tuned less scratch " in capsys.readouterr().out
+    assert (desk / "plots/roc.png").exists()
+    assert load("fewer-referrals").config.referral_share == 0.3
+
+
+@pytest.mark.parametrize(("page", "config"), [("training", Config()), ("covid", CoughConfig())])
+def test_every_setting_stands_with_its_default(page, config):
+    section = (ROOT / f"docs/{page}.md").read_text().split("## Settings")[1].split("## ")[0]
+    documented = {
+        name: value.strip() for name, value in re.findall(r"^\| `(\w+)` \|(.*?)\|", section, re.MULTILINE)
+    }
+    elsewhere = asdict(Settings()) if page == "covid" else {}
+    assert documented == {
+        name: str(value).lower() for name, value in asdict(config).items() if name not in elsewhere
+    }
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings
+            ]

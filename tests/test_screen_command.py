@@ -1,0 +1,185 @@
+"""`stethos screen` and `stethos demo`, and the Python interface under them."""
+
+import random
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+import stethos as package
+from stethos.challenge.outputs import read_output
+from tests.support import (
+    RATE_HZ,
+    contents,
+    copy_patients,
+    heart_sound,
+    patient_names,
+    refusal,
+    save,
+    screened,
+    status_of,
+    stethos,
+)
+
+MURMUR = heart_sound(murmur_level=0.4)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return package.load()
+
+
+def test_the_json(tmp_path, capsys):
+    (patient,) = screened(capsys, save(tmp_path / "2530_AV.wav", MURMUR), save(tmp_path / "mitral 2.wav"))
+    assert (patient["patient"], patient["murmur"], patient["outcome"]) == ("2530", "Present", "Abnormal")
+    assert (patient["model"], patient["error"]) == (package.load().id, None)
+    loud, clear = patient["recordings"]
+    assert patient["probabilities"]["Present"] == loud["probabilities"]["Present"] > 0.5
+    assert [loud[key] for key in ("file", "site", "quality", "reason")] == ["2530_AV.wav", "AV", "good", None]
+    assert [clear[key] for key in ("site", "murmur", "timing", "grade")] == ["MV", "Absent", None, None]
+    assert (loud["timing"], loud["heart_rate"]) == ("Holosystolic", pytest.approx(95, abs=3))
+    assert {state for _, _, state in loud["segments"]} == {"S1", "systole", "S2", "diastole"}
+
+
+def test_it_gives_the_numbers_of_run_model(model_folder, test_data, outputs, tmp_path, capsys):
+    for patient in screened(capsys, test_data, "--model", model_folder, "--outputs", tmp_path):
+        expected = read_output(outputs / f"{patient['patient']}.csv")
+        assert tuple(patient["probabilities"].values()) == expected.probabilities
+    assert contents(tmp_path) == contents(outputs)
+
+
+def test_a_patient_depends_neither_on_the_others_nor_on_the_order(test_data, tmp_path, capsys):
+    everyone = {patient["patient"]: patient for patient in screened(capsys, test_data)}
+    for name in random.Random(0).sample(sorted(everyone), 3):
+        alone = copy_patients(test_data, tmp_path / name, [name])
+        first, *lines = (alone / f"{name}.txt").read_text().splitlines()
+        (alone / f"{name}.txt").write_text("\n".join([first, *reversed(lines)]))
+        (patient,) = screened(capsys, alone)
+        assert patient | {"recordings": patient["recordings"][::-1]} == everyone[name]
+
+
+def test_the_words(tmp_path, capsys):
+    stethos("screen", save(tmp_path / "av.wav"), save(tmp_path / "pv.wav"), "--age", 40)
+    text = " ".join(capsys.readouterr().out.split())
+    assert text.index("Murmur: Absent") < text.index("Referral rule")
+    assert "Not heard: TV (tricuspid), MV (mitral)" in text
+    assert text.count("no diagnosis") == text.count("learnt mostly from children") == 1
+    assert "of those with a healthy one" in text
+    stethos("screen", save(tmp_path / "short\x1b[2J.wav", heart_sound(seconds=1)), "--age", 7)
+    text = capsys.readouterr().out
+    assert "short\\x1b[2J.wav is poor: it holds under 2 s of sound. Record it again." in text
+    assert "children" not in text
+
+
+def test_different_patients_are_never_merged(model, tmp_path, capsys):
+    paths = [
+        save(tmp_path / "1_AV.wav", MURMUR),
+        save(tmp_path / "234-mitral.wav"),
+        save(tmp_path / "1_pv.wav"),
+    ]
+    found = [(its["patient"], its["murmur"], len(its["recordings"])) for its in screened(capsys, *paths)]
+    assert found == [("1", "Present", 2), ("234", "Absent", 1)]
+    assert "whose is this" in refusal("screen", *paths, save(tmp_path / "tv.wav"))
+    assert "describe one patient" in refusal("screen", *paths, "--sex", "f")
+    with pytest.raises(package.StethosError, match="different patients"):
+        model.screen(paths)
+
+
+def test_one_bad_patient_does_not_stop_the_rest(few, capsys):
+    broken, missing, *_ = patient_names(few)
+    (few / f"{broken}.txt").write_text("nonsense")
+    (few / f"{missing}_AV.wav").unlink()
+    first, second, *rest = screened(capsys, few, status=3)
+    assert (first["patient"], first["murmur"], first["probabilities"]["Absent"]) == (broken, None, None)
+    assert f"{broken}.txt" in first["error"]
+    assert f"{missing}_AV.wav: No such file" in second["error"]
+    assert [patient["error"] for patient in rest] == [None] * 10
+    assert screened(capsys, few, "--patient", rest[0]["patient"]) == rest[:1]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["missing.wav"], "missing.wav: No such file"),
+        (["--height", "1.2"], "is not from 20 to 250 cm"),
+        (["--report", "av.wav"], "Stethos did not write"),
+        (["--outputs", "."], "av.csv: it holds something"),
+        (["--model", "."], "not a model folder"),
+    ],
+)
+def test_a_bad_command_harms_nothing(tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(save(tmp_path / "av.wav").parent)
+    (tmp_path / "av.csv").write_text("Visit #,murmur\n1,Present\n")
+    before = contents(tmp_path)
+    assert cause in refusal("screen", "av.wav", *options)
+    assert contents(tmp_path) == before
+
+
+def test_it_tells_what_the_model_has_seen(model_folder, training_data, test_data, tmp_path, capsys):
+    name = patient_names(training_data)[0]
+    data = copy_patients(training_data, tmp_path / "data", [name])
+    seen = len(list(data.glob("*.wav")))
+    shutil.copytree(test_data, data, dirs_exist_ok=True)
+    assert status_of("screen", data, "--model", model_folder) == 0
+    assert f"has seen {seen} of these {len(list(data.glob('*.wav')))} recordings" in capsys.readouterr().err
+
+
+def test_the_demo(tmp_path, capsys):
+    stethos("demo", tmp_path)
+    assert "Patient synthetic" in capsys.readouterr().out
+    assert (tmp_path / "report.html").read_text().count("<article") == 6
+
+
+def test_sites_and_demographics_by_keyword(model):
+    recordings = [(heart_sound(), RATE_HZ)]
+    result = model.screen(recordings, sites=["aortic"], age=0.5, sex="F", height=65, weight=7, pregnant=False)
+    assert (result.recordings[0].site, result.person.age, result.sites_not_heard) == (
+        "AV",
+        "Infant",
+        ["PV", "TV", "MV"],
+    )
+    assert result.probabilities["Abnormal"] != model.screen(recordings).probabilities["Abnormal"]
+
+
+@pytest.mark.parametrize(
+    ("recordings", "keywords", "cause"),
+    [
+        ([MURMUR], {}, "a path or a pair"),
+        ([(np.stack([MURMUR, MURMUR]), RATE_HZ)], {}, "40000 channels"),
+        ([(MURMUR * np.nan, RATE_HZ)], {}, "not numbers"),
+        ([([[1], [1, 2]], RATE_HZ)], {}, "an array is"),
+        ((MURMUR, RATE_HZ), {}, "come in a list"),
+        ([(MURMUR, 4000.5)], {}, "no whole number"),
+        ([(MURMUR, RATE_HZ)], {"sites": ["AV", "MV"]}, "2 sites for 1"),
+        ([(MURMUR, RATE_HZ)], {"age": -1}, "age '-1'"),
+    ],
+)
+def test_a_bad_argument(model, recordings, keywords, cause):
+    with pytest.raises(package.StethosError, match=cause):
+        model.screen(recordings, **keywords)
+
+
+def test_threads_share_a_model_and_leave_torch_alone():
+    def state():
+        fresh = ThreadPoolExecutor(1).submit(torch.get_num_threads).result()
+        randomness = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()  # noqa: NPY002
+        return torch.get_num_threads(), fresh, torch.is_grad_enabled(), randomness
+
+    before, model = state(), package.load()
+    patients = [[(heart_sound(seed, murmur_level=seed / 50), RATE_HZ)] * 2 for seed in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda its: model.screen(its).as_dict(), patients))
+    assert together == [model.screen(its).as_dict() for its in patients]
+    assert state() == before
+
+
+def test_the_callers_torch_settings_change_nothing(model):
+    usual = model.screen([(MURMUR, RATE_HZ)]).probabilities
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.autocast("cpu"):
+            assert package.load().screen([(MURMUR, RATE_HZ)]).probabilities == pytest.approx(usual)
+    finally:
+        torch.set_default_dtype(torch.float32)
