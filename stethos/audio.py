@@ -108,7 +108,7 @@ def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
 
 def _gather(frames: Iterable[av.AudioFrame], rate_hz: int) -> Samples:
     """Frames as (samples, channels). Planar floats keep channels apart, and a NaN a NaN."""
-    resampler = av.AudioResampler(format="fltp", rate=rate_hz, frame_size=16384)
+    resampler = av.AudioResampler(format="fltp", rate=rate_hz, frame_size=16384, threads=1)
     parts, length = [], 0
     for frame in chain(frames, [None]):
         for part in resampler.resample(frame):
