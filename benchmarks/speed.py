@@ -70,10 +70,10 @@ def peers(commands: Sequence[str], data: Path, outputs: Path) -> Iterator[Job]:
 
 
 def predicting(arguments: Namespace, work: Path) -> Iterator[Job]:
-    for count in (189, 1890):
+    for count in arguments.patients:
         data = patients(arguments.data, work / f"run-{count}", count)
         yield f"run_model.py, {count} patients", (PYTHON, "run_model.py", SHIPPED, data, work / "outputs")
-        if count == 189:
+        if count == arguments.patients[0]:
             yield from peers(arguments.peer, data, work / "theirs")
             yield "stethos screen, the same folder", (*STETHOS, "screen", data, "--json")
 
@@ -152,6 +152,7 @@ def main() -> None:
     for name, job in (("--peer", "runs a model"), ("--scorer", "scores outputs")):
         hint = f"a command that {job}, with {{data}} and {{outputs}} in it"
         parser.add_argument(name, action="append", default=[], metavar="NAME=COMMAND", help=hint)
+    parser.add_argument("--patients", nargs="+", type=int, default=[189, 1890], help="peers run on the first")
     parser.add_argument("--only", nargs="+", choices=[*GROUPS, "warm"], default=[*GROUPS, "warm"])
     arguments = parser.parse_args()
     rows = []
