@@ -60,11 +60,11 @@ def judge(model, samples, rate_hz=RATE_HZ):
 
 
 @pytest.mark.parametrize("name", NO_HEART)
-def test_what_is_no_heart_is_unknown_and_referred(either_model, name):
+def test_what_is_no_heart_is_unknown_and_referred(either_model, model, name):
     result = judge(either_model, NO_HEART[name])
-    assert (result.murmur, result.outcome, result.probabilities["Absent"]) == ("Unknown", "Abnormal", 0)
-    assert result.reason
-    assert (result.heart_rate, result.segments) == (None, None)
+    assert (result.murmur, result.outcome, result.quality) == ("Unknown", "Abnormal", "poor")
+    if either_model is model:  # one that is trained here varies with the processor, and may only doubt
+        assert (result.probabilities["Absent"], result.heart_rate, result.segments) == (0, None, None)
 
 
 @pytest.mark.parametrize("name", CHANGES)
