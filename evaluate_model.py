@@ -4,8 +4,9 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from stethos.challenge.evaluation import read_answers, score_sheet
-from stethos.errors import naming, one_line_errors
+from stethos.challenge.scorer import read_answers, score_sheet
+from stethos.cli.errors import one_line_errors
+from stethos.errors import naming
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)

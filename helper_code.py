@@ -13,10 +13,10 @@ import numpy as np
 import scipy as sp
 import scipy.io.wavfile
 
-from stethos import files as _files
 from stethos.challenge import folders as _folders
 from stethos.challenge import outputs as _outputs
 from stethos.challenge import patients as _patients
+from stethos.io import files as _files
 
 
 def is_number(x: Any) -> bool:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from stethos import audio
 from stethos.challenge.folders import patient_files, read_patient_file
 from stethos.challenge.outputs import claim_outputs, write_output
-from stethos.console import Console
-from stethos.errors import StethosError, one_line_errors
-from stethos.files import Finder, read_text
+from stethos.cli.errors import one_line_errors
+from stethos.errors import StethosError
+from stethos.io.console import Console
+from stethos.io.files import Finder, read_text
 
 
 def run_model(model_folder: str, data: Path, outputs: Path, console: Console) -> None:

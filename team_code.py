@@ -11,14 +11,14 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from stethos.challenge.patients import parse_patient
-from stethos.console import Console
-from stethos.harness.settings import choose
-from stethos.heart.config import PRESETS
-from stethos.heart.model import HeartModel
+from stethos.inference.model import HeartModel
+from stethos.io.console import Console
+from stethos.settings import choose
+from stethos.training.config import PRESETS
 
 
 def train_challenge_model(data_folder: str, model_folder: str, verbose: int) -> None:
-    from stethos.heart.training import train  # running a model need not wait for scikit-learn
+    from stethos.training.pipeline import train  # running a model need not wait for scikit-learn
 
     config = choose(PRESETS, os.environ.get("STETHOS_PRESET") or "default")
     train(Path(data_folder), Path(model_folder), config, Console(verbose))

@@ -3,7 +3,7 @@
 
 from argparse import ArgumentParser
 
-from stethos.errors import one_line_errors
+from stethos.cli.errors import one_line_errors
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stethos.challenge.classes import State
-from stethos.challenge.scores import Array
-from stethos.heart.beats import Segment
+from stethos.inference.beats import Segment
+from stethos.types import Array, State
 
 TOLERANCE_S = 0.06
 

@@ -13,8 +13,8 @@ import soundfile
 import stethos
 from stethos import audio
 from stethos.audio import Samples
-from stethos.heart.cohorts import read_cohort
-from stethos.markdown import print_table
+from stethos.datasets.folders import read_dataset
+from stethos.io.markdown import print_table
 
 RATE_HZ = 4000
 Save = Callable[[Samples], bytes]
@@ -89,7 +89,9 @@ def main() -> None:
     parser.add_argument("--recordings", type=int, default=200, metavar="N")
     arguments = parser.parse_args()
     model, ways = stethos.load(arguments.model), SAME_SAMPLES | CHANGED_SAMPLES
-    paths = [listing.path for patient in read_cohort(arguments.data).whole() for listing in patient.listings]
+    paths = [
+        listing.path for patient in read_dataset(arguments.data).whole() for listing in patient.recordings
+    ]
     kept = []
     with TemporaryDirectory() as scratch:
         files = [Path(scratch, str(number)) for number in range(len(ways))]

@@ -10,12 +10,12 @@ import numpy as np
 import soundfile
 
 import stethos
-from stethos.challenge.classes import Murmur, Outcome
-from stethos.challenge.scores import curve_areas
-from stethos.heart.cinc2016 import read_references
-from stethos.heart.model import HeartModel
-from stethos.heart.results import PatientResult
-from stethos.markdown import print_table
+from stethos.datasets.cinc2016 import read_references
+from stethos.inference.model import HeartModel
+from stethos.inference.results import PatientResult
+from stethos.io.markdown import print_table
+from stethos.metrics import curve_areas
+from stethos.types import Murmur, Outcome
 
 VALVE_DISEASES = ("AS", "MR", "MVP", "AD")
 

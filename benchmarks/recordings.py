@@ -13,17 +13,15 @@ from scipy.signal import butter, sosfilt
 import stethos
 from benchmarks.beat_matching import count_matches, f1
 from stethos import audio
-from stethos.challenge.classes import Murmur, Outcome
 from stethos.challenge.folders import read_segmentation
-from stethos.challenge.people import NOBODY
-from stethos.challenge.scores import MURMUR_WEIGHTS, Array, mean_cost, weighted_accuracy
+from stethos.challenge.scores import MURMUR_WEIGHTS, mean_cost, weighted_accuracy
+from stethos.datasets.folders import read_dataset
+from stethos.datasets.splits import group_people, read_folds
 from stethos.errors import StethosError
-from stethos.harness.folds import group_people, read_folds
-from stethos.heart.cohorts import read_cohort
-from stethos.heart.model import HeartModel
-from stethos.heart.patients import Patient
-from stethos.heart.results import PatientResult
-from stethos.markdown import print_table
+from stethos.inference.model import HeartModel
+from stethos.inference.results import PatientResult
+from stethos.io.markdown import print_table
+from stethos.types import NOBODY, Array, Murmur, Outcome, Patient
 
 RATE_HZ = 4000
 Change = Callable[[Array, int], Array]
@@ -47,7 +45,7 @@ class Visit:
     model: HeartModel
 
     def screen(self, change: Change = lambda samples, _: samples, anonymous: bool = False) -> PatientResult:
-        sounds = (audio.read(its.path, RATE_HZ, RATE_HZ).samples[:, 0] for its in self.patient.listings)
+        sounds = (audio.read(its.path, RATE_HZ, RATE_HZ).samples[:, 0] for its in self.patient.recordings)
         person = NOBODY if anonymous else self.patient.person
         return self.model.screen_samples([change(sound, RATE_HZ) for sound in sounds], RATE_HZ, person)
 
@@ -55,7 +53,7 @@ class Visit:
 def beats(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
     counts = np.zeros(3, dtype=int)
     for visit, result in zip(visits, results, strict=True):
-        for listing, recording in zip(visit.patient.listings, result.recordings, strict=True):
+        for listing, recording in zip(visit.patient.recordings, result.recordings, strict=True):
             try:
                 counts += count_matches(
                     recording.segments or [], read_segmentation(listing.path.with_suffix(".tsv"))
@@ -73,7 +71,7 @@ def descriptions(visits: Sequence[Visit], results: Sequence[PatientResult]) -> N
     found = [
         (visit.patient.labels, recording)
         for visit, result in zip(visits, results, strict=True)
-        for listing, recording in zip(visit.patient.listings, result.recordings, strict=True)
+        for listing, recording in zip(visit.patient.recordings, result.recordings, strict=True)
         if recording.murmur is listing.murmur is Murmur.PRESENT
     ]
     rows = []
@@ -91,7 +89,7 @@ def descriptions(visits: Sequence[Visit], results: Sequence[PatientResult]) -> N
 
 def robustness(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
     variants = {"As recorded": results, "No demographics": [visit.screen(anonymous=True) for visit in visits]}
-    with patch("stethos.heart.deciding.LEAST_HEART", -np.inf):
+    with patch("stethos.inference.decisions.LEAST_HEART", -np.inf):
         variants["With the check for a heart turned off"] = [visit.screen() for visit in visits]
     variants |= {name: [visit.screen(change) for visit in visits] for name, change in CHANGES.items()}
 
@@ -121,7 +119,7 @@ def main() -> None:
     for name in ("data", "folds", "models"):
         parser.add_argument(name, type=Path, metavar=name.upper())
     arguments = parser.parse_args()
-    patients = read_cohort(arguments.data).whole()
+    patients = read_dataset(arguments.data).whole()
     people = group_people([patient.marks() for patient in patients])
     folds = read_folds(arguments.folds, "patient", [patient.id for patient in patients], people)
     models = {fold: stethos.load(arguments.models / f"fold-{fold}") for fold in set(folds)}

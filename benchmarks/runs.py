@@ -8,13 +8,13 @@ import numpy as np
 
 from stethos import load
 from stethos.challenge.outputs import claim_outputs, write_output
-from stethos.cli import main as stethos
-from stethos.console import Console
+from stethos.cli.main import main as stethos
+from stethos.datasets.folders import read_dataset
 from stethos.harness.checkpoints import resumable
-from stethos.heart.cohorts import read_cohort
-from stethos.heart.config import Config
-from stethos.heart.trainer import Trainer, hear
-from stethos.table import LABELS, as_csv
+from stethos.io.console import Console
+from stethos.io.tables import LABELS, as_csv
+from stethos.training.config import Config
+from stethos.training.trainer import Trainer, hear
 
 SHORT = "--set=epochs=10"
 SEEDS = {f"seed {seed}": [f"--set=seed={seed}"] for seed in range(3)}
@@ -58,8 +58,8 @@ def as_table(data: Path, folder: Path) -> Path:
     """The patients as a labels.csv: labels for whole patients only, and no segmentation."""
     folder.mkdir(parents=True, exist_ok=True)
     rows = []
-    for patient in read_cohort(data).whole():
-        for listing in patient.listings:
+    for patient in read_dataset(data).whole():
+        for listing in patient.recordings:
             if not (link := folder / listing.path.name).exists():
                 link.symlink_to(listing.path.resolve())
             rows.append(

@@ -18,10 +18,10 @@ import psutil
 import soundfile
 
 from stethos import WEIGHTS
-from stethos.challenge.classes import CLASSES
 from stethos.challenge.folders import patient_files
 from stethos.challenge.outputs import write_output
-from stethos.markdown import print_table
+from stethos.io.markdown import print_table
+from stethos.types import CLASSES
 
 Job = tuple[str, Sequence[object]]
 PYTHON, SHIPPED = sys.executable, WEIGHTS / "heart"

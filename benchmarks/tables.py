@@ -4,10 +4,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from benchmarks.runs import NESTED, OPTIONS, PAPER, SEEDS, outputs_of
-from stethos.challenge.classes import Murmur, Outcome
-from stethos.heart.cohorts import read_cohort
-from stethos.heart.evaluation import Run, Study
-from stethos.markdown import print_table
+from stethos.datasets.folders import read_dataset
+from stethos.evaluation.tables import Run, Study
+from stethos.io.markdown import print_table
+from stethos.types import Murmur, Outcome
 
 
 def figures(run: Run) -> dict[str, str]:
@@ -27,7 +27,7 @@ def main() -> None:
         "--peer", type=Path, metavar="OUTPUTS", help="another system's, named by their folder"
     )
     arguments = parser.parse_args()
-    patients = read_cohort(arguments.data).whole()
+    patients = read_dataset(arguments.data).whole()
     folders = {name: outputs_of(arguments.runs, name) for name in (*OPTIONS, NESTED)}
     runs = {name: Run.read(patients, folder) for name, folder in folders.items() if folder.exists()}
     systems = {"default": [runs[name] for name in SEEDS if name in runs]}

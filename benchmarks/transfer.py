@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import stethos
-from stethos.challenge.classes import Murmur, Outcome
-from stethos.heart.cinc2016 import read_references
-from stethos.markdown import print_table
-from stethos.measures import Question, estimate
-from stethos.table import LABELS, as_csv
+from stethos.datasets.cinc2016 import read_references
+from stethos.io.markdown import print_table
+from stethos.io.tables import LABELS, as_csv
+from stethos.metrics import Question, estimate
+from stethos.types import Murmur, Outcome
 
 TAUGHT = 100
 

@@ -12,17 +12,17 @@ from torch.utils.flop_counter import FlopCounterMode
 import stethos
 from covid.config import PRESETS as COUGH_PRESETS
 from covid.task import CoughTask
-from stethos.challenge.people import NOBODY
+from stethos.datasets.synthetic import Heart, auscultate
+from stethos.harness.distributed import Network
 from stethos.harness.learner import Learner
 from stethos.harness.loop import Task
-from stethos.harness.settings import Settings
-from stethos.harness.team import Network
-from stethos.heart.config import Config
-from stethos.heart.listening import listen
-from stethos.heart.synthetic import Heart, auscultate
-from stethos.heart.tape import record_tape
-from stethos.heart.task import HeartTask
-from stethos.markdown import print_table
+from stethos.io.markdown import print_table
+from stethos.nn.predictor import listen
+from stethos.settings import Settings
+from stethos.training.config import Config
+from stethos.training.sampler import record_tape
+from stethos.training.task import HeartTask
+from stethos.types import NOBODY
 
 
 def seconds(job: Callable[[], object], times: int = 15) -> float:

@@ -10,11 +10,11 @@ from covid.evaluation import SHOWN, print_experts, scores
 from covid.network import CoughNetwork
 from covid.task import subsample
 from covid.training import fit, fit_threshold, predict
-from stethos.console import Console
 from stethos.errors import StethosError
-from stethos.harness import ranks
-from stethos.markdown import print_table
-from stethos.measures import Question
+from stethos.io import ranks
+from stethos.io.console import Console
+from stethos.io.markdown import print_table
+from stethos.metrics import Question
 
 FRONTS = {"raw": 0.721, "wav2vec": 0.786, "mfcc": 0.815, "tcn": 0.832}  # with the paper's AUC
 BACKS = {"resnet50": 0.825, "flatten": 0.816, "class-token": 0.828, "average": 0.832}

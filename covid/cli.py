@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from covid.config import PRESETS
-from stethos.commandline import CommandLine, fold_choice
-from stethos.console import Console
-from stethos.harness import ranks
-from stethos.harness.settings import choose
+from stethos.cli.parser import CommandLine, fold_choice
+from stethos.io import ranks
+from stethos.io.console import Console
+from stethos.settings import choose
 
 
 def train(arguments: Namespace, console: Console) -> None:

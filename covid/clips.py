@@ -15,8 +15,8 @@ from covid.datasets import Entry
 from stethos import audio
 from stethos.audio import Samples
 from stethos.errors import StethosError, naming
-from stethos.files import size_of
 from stethos.harness.workers import workers
+from stethos.io.files import size_of
 
 Sound = NDArray[np.int16]
 

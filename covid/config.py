@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from stethos.errors import StethosError
-from stethos.harness.settings import Settings, one_of, within
+from stethos.settings import Settings, one_of, within
 
 RATE_HZ = 16_000
 

@@ -12,10 +12,10 @@ import numpy as np
 from covid.clips import Clip, Sound, detector_file, read_clips
 from covid.config import Config
 from covid.datasets import Entry, read_entries
-from stethos.challenge.scores import Array
-from stethos.console import Console
+from stethos.datasets.splits import Numbers, draw_folds, group_people, read_fold_table, read_folds
 from stethos.errors import StethosError, naming
-from stethos.harness.folds import Numbers, draw_folds, group_people, read_fold_table, read_folds
+from stethos.io.console import Console
+from stethos.types import Array
 
 FOLD_KEY = "file|filename|uuid"
 CONFLICTING = "it is byte-identical to a file with the other label"

@@ -10,8 +10,17 @@ from pathlib import Path
 
 from stethos import audio
 from stethos.errors import StethosError, naming
-from stethos.files import Finder, read_text
-from stethos.table import LABELS, LARGEST_BYTES, YES_OR_NO, Row, decimal, first_spellings, meaning, read_table
+from stethos.io.files import Finder, read_text
+from stethos.io.tables import (
+    LABELS,
+    LARGEST_BYTES,
+    YES_OR_NO,
+    Row,
+    decimal,
+    first_spellings,
+    meaning,
+    read_table,
+)
 
 STATUSES = {"COVID-19": True, "symptomatic": False, "healthy": False}
 WORDS = {"positive": True, "negative": False, "covid": True, **STATUSES, **YES_OR_NO}

@@ -14,8 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from covid.config import RATE_HZ
 from stethos import audio
 from stethos.audio import Samples
-from stethos.challenge.scores import Array
 from stethos.errors import StethosError
+from stethos.types import Array
 
 if TYPE_CHECKING:
     from xgboost import Booster

@@ -17,13 +17,13 @@ from covid.datasets import read_entries
 from covid.detector import Bursts
 from stethos import audio
 from stethos.audio import Samples
-from stethos.challenge.scores import Array
-from stethos.console import Console
+from stethos.datasets.splits import draw_folds, group_people
 from stethos.errors import StethosError
-from stethos.files import claim_file, make_folder, write_file
-from stethos.harness.folds import draw_folds, group_people
-from stethos.markdown import print_table
-from stethos.measures import Question, mean
+from stethos.io.console import Console
+from stethos.io.files import claim_file, make_folder, write_file
+from stethos.io.markdown import print_table
+from stethos.metrics import Question, mean
+from stethos.types import Array
 
 # The ways by which the coughs came: a telephone line, and a messenger's voice note, each then saved as MP3.
 CHANNELS = (

@@ -18,13 +18,13 @@ from covid.clips import digest_of, read_sound
 from covid.config import RATE_HZ
 from covid.datasets import Entry, read_entries
 from covid.outputs import Answer, read_answers
-from stethos.challenge.scores import Array
-from stethos.console import Console
+from stethos.datasets.splits import draw_folds, group_people
 from stethos.errors import StethosError
-from stethos.harness.folds import draw_folds, group_people
-from stethos.markdown import print_table
-from stethos.measures import Estimate, Question, estimate
-from stethos.table import inert
+from stethos.io.console import Console
+from stethos.io.markdown import print_table
+from stethos.io.tables import inert
+from stethos.metrics import Estimate, Question, estimate
+from stethos.types import Array
 
 SHOWN = ("AUROC", "Sensitivity", "Specificity")
 FOLDS = 5
@@ -54,13 +54,13 @@ def evaluate(data: Path, output: Path, plots: Path | None, console: Console) -> 
     _print_scores(systems, subsets, people)
     print_experts(list(compress(entries, answered)), sound.select(answered), people[answered])
     if plots:
-        from stethos.report import curves
+        from stethos.evaluation.plots import draw_all
 
         both = {name: rows for name, rows in subsets.items() if len(set(truth[rows])) == 2}
         panels = {
             name: {its: systems[its].select(rows) for its in systems} for name, rows in list(both.items())[:6]
         }
-        curves.draw_all(plots, panels, {})
+        draw_all(plots, panels, {})
         console.say(f"Drew the plots in {plots}")
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from covid.config import RATE_HZ, Config
 from stethos.errors import StethosError
-from stethos.layers import TimeConvolution
+from stethos.nn.layers import TimeConvolution
 
 WINDOW, HOP, BANDS = 400, 160, 40  # 25 ms and 10 ms
 PAPER_SIZE, PAPER_STRIDE = 100, 50

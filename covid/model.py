@@ -13,8 +13,9 @@ from covid.clips import FULL_SCALE, Sound
 from covid.config import Config
 from covid.network import CoughNetwork
 from stethos.errors import StethosError
-from stethos.harness import store, weights
+from stethos.harness import weights
 from stethos.harness.devices import choose_device
+from stethos.io import model_folder
 
 KIND = "cough"
 DETECTOR, SEEN = "detector.json", "seen.txt"
@@ -33,11 +34,11 @@ class CoughModel:
             f"network-{at}.safetensors": weights.dump(network) for at, network in enumerate(self.networks)
         }
         files |= {DETECTOR: self.trees, SEEN: "\n".join(sorted(self.seen)).encode(), "log.csv": log}
-        store.save(folder, KIND, self.config, files, threshold=self.threshold, trained_on=trained_on)
+        model_folder.save(folder, KIND, self.config, files, threshold=self.threshold, trained_on=trained_on)
 
     @classmethod
     def load(cls, folder: Path) -> "CoughModel":
-        with store.opened(folder, KIND) as stored:
+        with model_folder.opened(folder, KIND) as stored:
             config, device = Config(**stored.manifest["settings"]), choose_device()
             dumps = [content for role, content in stored.files.items() if role.startswith("network-")]
             if not dumps:

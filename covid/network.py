@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from covid.config import Config
 from covid.fronts import BANDS, front_end, steps, transformers
-from stethos.layers import transformer_block
+from stethos.nn.layers import transformer_block
 
 
 class CoughNetwork(nn.Module):

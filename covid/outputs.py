@@ -8,8 +8,8 @@ from typing import NamedTuple
 from covid.clips import Clip
 from covid.datasets import WORDS
 from stethos.errors import StethosError, naming
-from stethos.files import claim_file, make_folder, write_file
-from stethos.table import as_csv, decimal, meaning, read_table
+from stethos.io.files import claim_file, make_folder, write_file
+from stethos.io.tables import as_csv, decimal, meaning, read_table
 
 
 class Answer(NamedTuple):

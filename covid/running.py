@@ -7,10 +7,10 @@ from covid.clips import Clip, read_clips
 from covid.datasets import Entry, find_reader
 from covid.model import CoughModel, probability
 from covid.outputs import Answer, answer, claim_output, write_answers
-from stethos.console import Console
 from stethos.errors import StethosError, naming
-from stethos.files import size_of
-from stethos.harness.devices import side_by_side
+from stethos.harness.devices import parallel_map
+from stethos.io.console import Console
+from stethos.io.files import size_of
 
 NO_AUDIO = {".csv", ".tsv", ".json", ".txt", ".md", ".xlsx", ".png", ".html", ".safetensors", ".db", ".ini"}
 FILES_AT_ONCE = 64
@@ -30,7 +30,7 @@ def run(folder: Path, path: Path, output: Path, console: Console) -> None:
     )
     files, answers = zip(entries, clips, strict=True), []
     while some := list(islice(files, FILES_AT_ONCE)):
-        answers += side_by_side(judge, some)
+        answers += parallel_map(judge, some)
     write_answers(output, answers)
     console.tell_seen(sum(its.seen for its in answers), len(answers))
     if unanswered := sum(its.probability is None for its in answers):

@@ -11,10 +11,10 @@ from covid.clips import FULL_SCALE, Sound
 from covid.config import Config
 from covid.corpus import Corpus
 from covid.network import CoughNetwork
-from stethos.challenge.scores import Array
 from stethos.errors import StethosError
 from stethos.harness.devices import send
 from stethos.harness.learner import Batch
+from stethos.types import Array
 
 MOST_WEIGHT = 10  # so that one rare label does not stand for a whole large group
 MOST_STRETCH = 1.1
@@ -71,6 +71,9 @@ class CoughTask:
         waves = waves.gather(1, before).lerp(waves[:, 1:].gather(1, before), places - before)
         noise = send(10 ** ((NOISE_DB[0] + (NOISE_DB[1] - NOISE_DB[0]) * noise_db) / 20) * changed, device)
         return {"waves": waves + noise[:, None] * torch.randn_like(waves), "positive": send(positive, device)}
+
+    def validation_batch(self, device: torch.device) -> Batch | None:
+        return None
 
     def losses(self, network: CoughNetwork, batch: Batch) -> dict[str, Tensor]:
         return {

@@ -13,21 +13,21 @@ from covid.model import KIND, CoughModel, probability
 from covid.network import CoughNetwork
 from covid.outputs import answer, claim_output, write_answers
 from covid.task import CoughTask, balancing_weights
-from stethos.challenge.scores import Array
-from stethos.console import Console
 from stethos.errors import StethosError
-from stethos.harness import ranks, store
 from stethos.harness.checkpoints import Checkpoints, resumable
-from stethos.harness.devices import choose_device, side_by_side
+from stethos.harness.devices import choose_device, parallel_map
 from stethos.harness.loop import Fitted
 from stethos.harness.parallel import fit_folds
+from stethos.io import model_folder, ranks
+from stethos.io.console import Console
+from stethos.types import Array
 
 
 def train(data: Path, folder: Path, config: Config, console: Console) -> None:
     """Save the folds' networks as an ensemble, or else the one that holds out the first fold."""
     choose_device(config.device)
     with read_corpus(data, config, console) as corpus:
-        store.claim(folder, KIND)
+        model_folder.claim(folder, KIND)
         with resumable(folder) as checkpoints:
             held_out = [corpus.folds == fold for fold in range(config.folds if config.ensemble else 1)]
             fits = fit(corpus, [~some for some in held_out], config, console, checkpoints)
@@ -41,7 +41,9 @@ def train(data: Path, folder: Path, config: Config, console: Console) -> None:
             }
             seen = frozenset(str(clip.digest) for clip in corpus.clips)
             model = CoughModel([fitted.network for fitted in fits], config, threshold, corpus.trees, seen)
-            model.save(folder, store.log_table([row for fitted in fits for row in fitted.log]), trained_on)
+            model.save(
+                folder, model_folder.log_table([row for fitted in fits for row in fitted.log]), trained_on
+            )
     console.say(f"Saved the model in {folder}")
 
 
@@ -95,7 +97,7 @@ def predict(
     device, chances = choose_device(config.device), np.full(len(corpus.entries), np.nan)
     for fitted, some in zip(fits, held_out, strict=True):
         judge = partial(probability, [fitted.network.to(device)], config=config)
-        chances[some] = side_by_side(judge, map(corpus.sound, np.flatnonzero(some).tolist()))
+        chances[some] = parallel_map(judge, map(corpus.sound, np.flatnonzero(some).tolist()))
     return chances
 
 

@@ -1,3 +1,3 @@
-from stethos.cli import main
+from stethos.cli.main import main
 
 main()

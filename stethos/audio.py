@@ -13,9 +13,9 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import ArrayLike, NDArray
 
-from stethos.challenge.patients import RATES_HZ
 from stethos.errors import StethosError, naming
-from stethos.files import size_of
+from stethos.io.files import size_of
+from stethos.types import RATES_HZ
 
 Samples = NDArray[np.float32]
 

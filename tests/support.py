@@ -12,10 +12,10 @@ import pytest
 from scipy.io import wavfile
 
 from covid.cli import main as covid_main
-from stethos.cli import main
-from stethos.heart.cohorts import read_cohort
-from stethos.heart.noises import band_noise
-from stethos.heart.synthetic import Heart, auscultate
+from stethos.cli.main import main
+from stethos.datasets.folders import read_dataset
+from stethos.datasets.noises import band_noise
+from stethos.datasets.synthetic import Heart, auscultate
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -116,9 +116,9 @@ def as_spreadsheet(folder, target, columns=("murmur", "outcome", "age", "sex")):
     """A Challenge folder's patients as a labels.csv, with labels for whole patients and no segmentation."""
     target.mkdir()
     lines = [",".join(("file", "patient", *columns))]
-    for patient in read_cohort(folder).whole():
+    for patient in read_dataset(folder).whole():
         facts = vars(patient.labels) | vars(patient.person) | {"group": patient.group}
-        for listing in patient.listings:
+        for listing in patient.recordings:
             shutil.copy(listing.path, target)
             lines.append(",".join((listing.path.name, patient.id, *(str(facts[name]) for name in columns))))
     (target / "labels.csv").write_text("\n".join(lines) + "\n")

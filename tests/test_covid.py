@@ -17,8 +17,8 @@ from covid.corpus import read_corpus
 from covid.datasets import read_entries
 from covid.network import CoughNetwork
 from covid.task import CoughTask, focal_loss
-from stethos import WEIGHTS, audio, measures
-from stethos.console import Console
+from stethos import WEIGHTS, audio, metrics
+from stethos.io.console import Console
 from tests.support import cough_sound, covid, refusal, save, table_rows
 
 LENIENT = "least_cough=0.01"
@@ -37,7 +37,7 @@ TINY = [
 
 @pytest.fixture(autouse=True)
 def fewer_resamples(monkeypatch):
-    monkeypatch.setattr(measures, "RESAMPLES", 100)
+    monkeypatch.setattr(metrics, "RESAMPLES", 100)
 
 
 @pytest.fixture(scope="module")

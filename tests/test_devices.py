@@ -13,11 +13,11 @@ import torch
 from covid.config import PRESETS as COUGH_PRESETS
 from covid.task import CoughTask
 from stethos import load
+from stethos.datasets.examples import NO_SEGMENTS, LoadedRecording
 from stethos.harness.learner import Learner
-from stethos.heart.config import PRESETS
-from stethos.heart.data import NO_SEGMENTS, Recording
-from stethos.heart.tape import record_tape
-from stethos.heart.task import HeartTask
+from stethos.training.config import PRESETS
+from stethos.training.sampler import record_tape
+from stethos.training.task import HeartTask
 from tests.support import RATE_HZ, ROOT, heart_sound, stethos, succeed
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -27,7 +27,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is n
 def tasks(request):
     heart, cough = (replace(its[request.param], accumulation=1) for its in (PRESETS, COUGH_PRESETS))
     tape, sound = (
-        record_tape([Recording(np.arange(9000, dtype=np.int16), NO_SEGMENTS)], heart),
+        record_tape([LoadedRecording(np.arange(9000, dtype=np.int16), NO_SEGMENTS)], heart),
         np.arange(9000, dtype=np.int16),
     )
     return HeartTask(tape, np.arange(1), heart), CoughTask(

@@ -9,10 +9,10 @@ import pytest
 
 from benchmarks.formats import CHANGED_SAMPLES
 from covid.config import Config as CoughConfig
-from stethos import load, measures
-from stethos.harness.settings import Settings
-from stethos.heart.cohorts import read_cohort
-from stethos.heart.config import Config
+from stethos import load, metrics
+from stethos.datasets.folders import read_dataset
+from stethos.settings import Settings
+from stethos.training.config import Config
 from tests.support import ROOT, TINY, as_spreadsheet, heart_sound, save, stethos, succeed
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -51,9 +51,9 @@ def test_screening_from_python(desk, capsys):
 
 
 def test_from_a_spreadsheet_to_a_results_table(desk, few, capsys, monkeypatch):
-    monkeypatch.setattr(measures, "RESAMPLES", 20)
+    monkeypatch.setattr(metrics, "RESAMPLES", 20)
     (desk / "labels.csv").write_text(*blocks("docs/own-recordings.md", "csv"))
-    assert [patient.person.age for patient in read_cohort(desk).whole()] == ["Child", "Infant"]
+    assert [patient.person.age for patient in read_dataset(desk).whole()] == ["Child", "Infant"]
     as_spreadsheet(few, desk / "study")
     for line in "".join(blocks("docs/own-recordings.md", "sh")).splitlines():
         _, command, *words = shlex.split(line)

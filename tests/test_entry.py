@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy.io import wavfile
 
-from stethos.challenge.evaluation import read_answers
 from stethos.challenge.outputs import read_output
+from stethos.challenge.scorer import read_answers
 from tests.support import (
     ROOT,
     as_hidden,

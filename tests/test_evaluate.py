@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 from sklearn.metrics import brier_score_loss, log_loss, precision_score, recall_score
 
-from stethos import measures
-from stethos.challenge.evaluation import read_answers
+from stethos import metrics
+from stethos.challenge.scorer import read_answers
 from stethos.challenge.scores import mean_cost
-from stethos.measures import Question, estimate
+from stethos.metrics import Question, estimate
 from tests.support import as_spreadsheet, edit_patients, refusal, stethos, table_rows
 
 
 @pytest.fixture(autouse=True)
 def fewer_resamples(monkeypatch):
-    monkeypatch.setattr(measures, "RESAMPLES", 100)
+    monkeypatch.setattr(metrics, "RESAMPLES", 100)
 
 
 def test_it_gives_the_challenges_scores_and_paired_differences(test_data, outputs, tmp_path, capsys):

@@ -7,13 +7,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stethos.console import Console
+from stethos.datasets.splits import draw_folds, group_people, read_folds
 from stethos.errors import StethosError
 from stethos.harness.devices import choose_device, choose_precision
-from stethos.harness.folds import draw_folds, group_people, read_folds
 from stethos.harness.loop import fit
 from stethos.harness.parallel import fit_folds
-from stethos.harness.settings import Settings
+from stethos.io.console import Console
+from stethos.settings import Settings
 
 SETTINGS = Settings(epochs=5, batch_size=10, learning_rate=0.1, weight_decay=0, precision="float32")
 QUIET = Console(0)
@@ -34,6 +34,9 @@ class Line:
         x = torch.randn(size, 1, device=device)
         self.seen.append(x.tolist())
         return {"x": x, "y": self.slope * x}
+
+    def validation_batch(self, device):
+        return None
 
     def losses(self, network, batch):
         return {"error": (network(batch["x"]).float() - batch["y"]).square().mean()}

@@ -7,8 +7,8 @@ import pytest
 import stethos
 from covid.outputs import read_answers
 from stethos.errors import StethosError
-from stethos.harness import store
-from stethos.harness.settings import Settings
+from stethos.io import model_folder
+from stethos.settings import Settings
 from tests.support import ROOT, TINY, contents, covid, refusal
 from tests.support import stethos as command
 
@@ -16,11 +16,11 @@ FORMAT_1 = ROOT / "tests/format-1"  # trained on synthetic sounds, and never to 
 
 
 def save(folder, weights):
-    store.save(folder, "toy", Settings(), {"weights.bin": weights})
+    model_folder.save(folder, "toy", Settings(), {"weights.bin": weights})
 
 
 def read(folder):
-    with store.opened(folder, "toy") as stored:
+    with model_folder.opened(folder, "toy") as stored:
         return stored.files["weights.bin"]
 
 

@@ -25,5 +25,6 @@ def test_the_image_keeps_the_challenges_lines_and_already_has_our_torch():
 
 
 def test_scoring_and_help_load_no_torch():
-    code = "import sys, stethos.cli, covid.cli, evaluate_model; print({'torch', 'scipy'} & set(sys.modules))"
+    code = "import sys, stethos.cli.main, covid.cli, evaluate_model\n"
+    code += "print({'torch', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "set()\n"

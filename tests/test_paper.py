@@ -9,11 +9,11 @@ import torch
 
 from stethos import load
 from stethos.challenge import scores
-from stethos.console import Console
-from stethos.heart.cinc2016 import read_recordings, read_states
-from stethos.heart.config import PRESETS
-from stethos.heart.losses import soft_cost, weighted_error
-from stethos.heart.network import HeartNetwork
+from stethos.datasets.cinc2016 import read_recordings, read_states
+from stethos.io.console import Console
+from stethos.nn.network import HeartNetwork
+from stethos.training.config import PRESETS
+from stethos.training.losses import soft_cost, weighted_error
 from tests.support import RATE_HZ, TINY, heart_sound, refusal, stethos
 
 

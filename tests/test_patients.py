@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stethos.challenge.patients import parse_patient
-from stethos.challenge.people import Demographics
 from stethos.errors import StethosError
+from stethos.types import Demographics
 
 HEAD = "5 1 4000\nAV 5_AV.hea 5_AV.wav 5_AV.tsv\n"
 

@@ -4,10 +4,10 @@ import csv
 
 import pytest
 
-from stethos.challenge.evaluation import read_answers
-from stethos.console import Console
-from stethos.heart.config import Config
-from stethos.heart.data import people_behind, read_cases
+from stethos.challenge.scorer import read_answers
+from stethos.datasets.examples import people_behind, read_cases
+from stethos.io.console import Console
+from stethos.training.config import Config
 from tests.support import as_hidden, copy_patients, edit_patients, shared, succeed
 
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from stethos.challenge.evaluation import read_answers
+from stethos.challenge.scorer import read_answers
 from tests.support import copy_patients, edit_patients, patient_names, stethos
 
 

@@ -6,15 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import team_code
-from stethos.challenge.classes import Murmur, Outcome
-from stethos.heart.deciding import TASKS, Decider
-from stethos.heart.rules import Chances, Verdict, patient_verdict
+from stethos.inference.decisions import TASKS, Decider
+from stethos.inference.rules import Probabilities, Verdict, patient_verdict
+from stethos.types import Murmur, Outcome
 from tests.support import RATE_HZ, heart_sound
 
 SOUNDS = {"clear": heart_sound(), "murmur": heart_sound(murmur_level=0.4), "silent": np.zeros(40_000)}
 CHANCE = st.floats(0, 1)
 VERDICTS = st.builds(
-    Verdict, st.sampled_from(Murmur), st.sampled_from(Outcome), st.builds(Chances, CHANCE, CHANCE, CHANCE)
+    Verdict,
+    st.sampled_from(Murmur),
+    st.sampled_from(Outcome),
+    st.builds(Probabilities, CHANCE, CHANCE, CHANCE),
 )
 
 
@@ -62,7 +65,9 @@ def test_any_present_and_any_abnormal(recordings):
     assert (patient.murmur == "Absent") == (murmurs == {"Absent"})
     assert (patient.outcome == "Normal") == all(verdict.outcome == "Normal" for verdict in recordings)
     assert patient == patient_verdict(recordings[::-1])
-    one_more = patient_verdict([*recordings, Verdict(Murmur.PRESENT, Outcome.ABNORMAL, Chances(0.5, 0, 0))])
+    one_more = patient_verdict(
+        [*recordings, Verdict(Murmur.PRESENT, Outcome.ABNORMAL, Probabilities(0.5, 0, 0))]
+    )
     assert (one_more.murmur, one_more.outcome) == ("Present", "Abnormal")
     assert one_more.probabilities["Absent"] <= patient.probabilities["Absent"]
     probabilities = patient.as_output()[2]

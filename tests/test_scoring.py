@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from stethos.challenge.scores import curve_areas, mean_cost
+from stethos.challenge.scores import mean_cost
+from stethos.metrics import curve_areas
 from tests.support import script, shared, succeed
 
 

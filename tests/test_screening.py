@@ -11,11 +11,11 @@ from scipy.signal import butter, resample_poly, sosfilt
 
 import stethos
 from benchmarks.beat_matching import count_matches, f1
+from stethos.datasets.noises import band_noise
+from stethos.datasets.synthetic import Heart, auscultate
 from stethos.errors import StethosError
-from stethos.heart.beats import NAMES, Frames, decode
-from stethos.heart.config import Config
-from stethos.heart.noises import band_noise
-from stethos.heart.synthetic import Heart, auscultate
+from stethos.inference.beats import NAMES, Frames, decode
+from stethos.training.config import Config
 from tests.support import RATE_HZ, heart_sound
 
 RNG = np.random.default_rng(0)

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from stethos import StethosError, load
 from stethos.challenge.folders import read_segmentation
 from stethos.challenge.outputs import read_output
-from stethos.challenge.people import Demographics
-from stethos.heart.cohorts import read_cohort
-from stethos.table import as_csv
+from stethos.datasets.folders import read_dataset
+from stethos.io.tables import as_csv
+from stethos.types import Demographics
 from tests.support import TINY, as_spreadsheet, contents, patient_names, refusal, save, screened, stethos
 
 CLEAN = """file,patient,murmur,outcome,site,age,sex,height,weight,pregnant,group
@@ -43,8 +43,8 @@ SAVED = {
 def patients_of(folder, text):
     (folder / "labels.csv").write_bytes(text.encode())
     return [
-        (its.id, its.labels, its.person, its.group, [(x.path.name, x.site, x.murmur) for x in its.listings])
-        for its in read_cohort(folder).whole()
+        (its.id, its.labels, its.person, its.group, [(x.path.name, x.site, x.murmur) for x in its.recordings])
+        for its in read_dataset(folder).whole()
     ]
 
 
@@ -162,7 +162,7 @@ def test_any_text_gives_a_value_or_our_own_error(tmp_path_factory, text):
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(text.encode())
     for read in (
-        lambda: [its.name for its in read_cohort(path.parent).whole()],
+        lambda: [its.name for its in read_dataset(path.parent).whole()],
         lambda: read_segmentation(path),
     ):
         try:

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stethos import load
-from stethos.heart.config import Config
-from stethos.heart.operating import HeldOut, fit_points
+from stethos.inference.thresholds import HeldOut, fit_points
+from stethos.training.config import Config
 from tests.support import RATE_HZ, as_spreadsheet, heart_sound, refusal, screened, stethos
 
 

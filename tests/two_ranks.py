@@ -8,8 +8,8 @@ from pathlib import Path
 
 import torch
 
-from stethos.harness import store
 from stethos.harness.loop import fit
+from stethos.io import model_folder
 from tests.support import TINY, covid, stethos
 from tests.test_covid import TINY as TINY_COUGH
 from tests.test_harness import QUIET, SETTINGS, Line
@@ -22,9 +22,12 @@ class Normalised(Line):
 
 if __name__ == "__main__":
     folder, hearts, cinc2016, coughs = map(Path, sys.argv[1:])
-    task, saved, save = Normalised(2), [], store.save
+    task, saved, save = Normalised(2), [], model_folder.save
     network = fit(task, replace(SETTINGS, epochs=2, accumulation=2, device="cpu"), QUIET).network
-    store.save = lambda where, *more, **details: (saved.append(where.name), save(where, *more, **details))
+    model_folder.save = lambda where, *more, **details: (
+        saved.append(where.name),
+        save(where, *more, **details),
+    )
     stethos("train", hearts, folder / "heart", settings=[*TINY, "device=cpu", "outcome_weight=0"])
     stethos("pretrain", cinc2016, folder / "block", settings=[*TINY, "device=cpu"])
     covid("train", coughs, folder / "cough", settings=[*TINY_COUGH, "device=cpu"])

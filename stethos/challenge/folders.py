@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos.challenge.classes import State
 from stethos.challenge.patients import PatientFile, parse_patient
 from stethos.errors import StethosError, naming
-from stethos.files import read_text
-from stethos.table import LARGEST_BYTES, decimal
+from stethos.io.files import read_text
+from stethos.io.tables import LARGEST_BYTES, decimal
+from stethos.types import State
 
 NOT_PATIENTS = {"license", "licence", "readme", "records", "sha256sums"}  # these come with a release
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stethos.errors import StethosError, naming, printable
-from stethos.files import claim_file, make_folder, read_text
-from stethos.table import inert, number
+from stethos.io.files import claim_file, make_folder, read_text
+from stethos.io.tables import inert, number
 
 
 class Output(NamedTuple):

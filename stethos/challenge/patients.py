@@ -5,25 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from stethos.challenge.classes import Murmur, Outcome
-from stethos.challenge.people import Demographics, read_demographics
 from stethos.errors import StethosError
-from stethos.table import MISSING, meaning, number
+from stethos.io.demographics import read_demographics
+from stethos.io.tables import MISSING, meaning, number
+from stethos.types import GRADES, RATES_HZ, TIMINGS, Demographics, Labels, Murmur, Outcome
 
-GRADES = ("I/VI", "II/VI", "III/VI", "IV/VI", "V/VI", "VI/VI")
-TIMINGS = ("Holosystolic", "Early-systolic", "Mid-systolic", "Late-systolic")
-RATES_HZ = range(1_000, 384_001)
 PADDING = ' \t\xa0",;'  # what a spreadsheet leaves around a line
 
 Word = TypeVar("Word", bound=str)
-
-
-@dataclass(frozen=True)
-class Labels:
-    murmur: Murmur | None = None
-    outcome: Outcome | None = None
-    timing: str | None = None  # of a systolic murmur, like the grade
-    grade: str | None = None
 
 
 @dataclass(frozen=True)

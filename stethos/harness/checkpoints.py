@@ -7,10 +7,10 @@ from pathlib import Path
 
 import joblib
 
-import stethos
 from stethos.errors import StethosError
-from stethos.files import make_folder
-from stethos.harness import ranks
+from stethos.io import ranks
+from stethos.io.files import make_folder
+from stethos.version import __version__
 
 OURS = re.compile(r"\.?[0-9a-f]{32}-\d+\.checkpoint(\.stethos-\d+)?")
 
@@ -23,7 +23,7 @@ class Checkpoints:
         """A file for each of a job's networks. Any change to its data or settings gives other files."""
         if not ranks.leading():
             return [None] * count
-        key = joblib.hash((job, stethos.__version__, ranks.count()), coerce_mmap=True)
+        key = joblib.hash((job, __version__, ranks.count()), coerce_mmap=True)
         self.clear(but=key)
         make_folder(self.folder)
         return [self.folder / f"{key}-{number}.checkpoint" for number in range(count)]

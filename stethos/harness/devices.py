@@ -8,7 +8,7 @@ from typing import TypeVar
 import torch
 
 from stethos.errors import StethosError
-from stethos.harness import ranks
+from stethos.io import ranks
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -58,7 +58,7 @@ def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
-def side_by_side(job: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def parallel_map(job: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Do each job on one core. For small tensors, that beats torch's sharing out of each operation.
 
     Torch has one thread count for the process, so callers take turns, and each puts it back.

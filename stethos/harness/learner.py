@@ -9,10 +9,10 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from stethos.harness import team
+from stethos.harness import distributed
 from stethos.harness.devices import choose_precision
-from stethos.harness.settings import Settings
-from stethos.harness.team import Network
+from stethos.harness.distributed import Network
+from stethos.settings import Settings
 
 Batch = dict[str, Tensor]  # each with the examples along its first axis
 Log = list[dict[str, float]]  # a row an epoch
@@ -31,7 +31,7 @@ class Learner(Generic[Network]):
         device: torch.device,
     ):
         self.network, self.losses, self.parts = network, losses, settings.accumulation
-        self.shared = team.shared(network)
+        self.shared = distributed.shared(network)
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         precision = choose_precision(device, settings.precision)
         self.autocast = torch.autocast(device.type, precision, enabled=precision != torch.float32)

@@ -12,14 +12,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stethos.console import Console
-from stethos.files import write_file
-from stethos.harness import ranks, team
+from stethos.harness import distributed
 from stethos.harness.checkpoints import Diverged
 from stethos.harness.devices import choose_device
+from stethos.harness.distributed import Network
 from stethos.harness.learner import Batch, Learner, Log
-from stethos.harness.settings import Settings
-from stethos.harness.team import Network
+from stethos.io import ranks
+from stethos.io.console import Console
+from stethos.io.files import write_file
+from stethos.settings import Settings
 
 WARM_UP_SHARE = 0.1
 
@@ -37,6 +38,9 @@ class Task(Protocol[Network]):
     def network(self) -> Network: ...
 
     def batch(self, size: int, device: torch.device) -> Batch: ...
+
+    def validation_batch(self, device: torch.device) -> Batch | None:
+        """Held-out examples, if there are any. Their loss is only logged, and decides nothing."""
 
     def losses(self, network: Network, batch: Batch) -> dict[str, Tensor]:
         """Named means over the batch's examples. Their sum is minimised, and each is logged."""
@@ -62,14 +66,18 @@ def fit(
 ) -> Fitted[Network]:
     """Train a new network with AdamW, or go on from the last epoch that `checkpoint` holds."""
     device = choose_device(settings.device)
-    team.join(device)
+    distributed.join(device)
     epoch_steps, size = steps_per_epoch(len(task), settings), math.ceil(settings.batch_size / ranks.count())
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         _seed(device, settings.seed, fold, 0)
         network = task.network().to(device).train()
         learner = Learner(network, task.losses, settings, device)
-        earlier = team.leaders(checkpoint.read_bytes() if checkpoint and checkpoint.exists() else None)
+        earlier = distributed.broadcast(
+            checkpoint.read_bytes() if checkpoint and checkpoint.exists() else None
+        )
         log = learner.restore(earlier) if earlier else []
+        _seed(device, settings.seed, fold, 0)
+        held_out = task.validation_batch(device)
         for epoch in range(len(log), settings.epochs):
             started = time.perf_counter()
             sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=device))
@@ -80,10 +88,11 @@ def fit(
                     sums[name] += loss
                 on_step(step + 1)
             for statistic in filter(torch.is_floating_point, network.buffers()):  # each rank kept its own
-                team.average(statistic)
-            losses = {name: team.average(total).item() / epoch_steps for name, total in sums.items()}
+                distributed.average(statistic)
+            losses = {name: distributed.average(total).item() / epoch_steps for name, total in sums.items()}
             if not all(map(math.isfinite, losses.values())) or not _finite(network):
                 raise Diverged(f"the loss is not finite in epoch {epoch + 1}; try a lower learning_rate")
+            losses["validation"] = _validation_loss(task, network, held_out) if held_out else math.nan
             seconds = time.perf_counter() - started
             log.append(
                 {"fold": fold, "epoch": epoch + 1, "seconds": seconds, "learning_rate": rate, **losses}
@@ -93,6 +102,13 @@ def fit(
                 write_file(checkpoint, learner.dump(log))
     on_step(settings.epochs * epoch_steps)
     return Fitted(network.cpu().eval(), log)
+
+
+@torch.no_grad()
+def _validation_loss(task: Task[Network], network: Network, batch: Batch) -> float:
+    losses = task.losses(network.eval(), batch)
+    network.train()
+    return sum(loss.item() for loss in losses.values())
 
 
 def _finite(network: torch.nn.Module) -> bool:

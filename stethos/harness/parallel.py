@@ -13,15 +13,15 @@ import numpy as np
 from joblib import cpu_count, delayed, parallel_config
 from numpy.typing import NDArray
 
-from stethos.console import Console
 from stethos.errors import StethosError
-from stethos.harness import ranks
 from stethos.harness.checkpoints import Checkpoints
 from stethos.harness.devices import choose_device, choose_precision
+from stethos.harness.distributed import Network
 from stethos.harness.loop import Fitted, Task, fit, steps_per_epoch
-from stethos.harness.settings import Settings
-from stethos.harness.team import Network
 from stethos.harness.workers import workers
+from stethos.io import ranks
+from stethos.io.console import Console
+from stethos.settings import Settings
 
 
 def fit_folds(

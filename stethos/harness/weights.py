@@ -6,7 +6,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from stethos.harness.team import Network
+from stethos.harness.distributed import Network
 
 
 def dump(network: nn.Module) -> bytes:

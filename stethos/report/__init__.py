@@ -1,3 +1,1 @@
-"""What people look at: the page of a screening, and the plots of an evaluation."""
-
-MARK = b"Made by Stethos"  # near the start of each page and plot, so that only those are ever overwritten
+"""Results in words, and the viewer that the report and the app share."""

@@ -10,11 +10,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from stethos import audio
-from stethos.challenge.scores import Array
 from stethos.errors import StethosError
-from stethos.heart.beats import NAMES, Segment
-from stethos.heart.results import RecordingResult
+from stethos.inference.beats import NAMES, Segment
+from stethos.inference.results import RecordingResult
 from stethos.report.sound import RATE_HZ, analytic, for_headphones, for_speakers, usual_peak
+from stethos.types import Array
 
 STRIP_S, MOST_STRIPS = 10, 3
 PER_SECOND = 100

@@ -6,16 +6,14 @@ from pathlib import Path
 
 import jinja2
 
-import stethos
-from stethos.challenge.classes import Murmur, Outcome
 from stethos.errors import printable
-from stethos.files import write_file
-from stethos.harness.devices import side_by_side
-from stethos.heart import words
-from stethos.heart.model import HeartModel
-from stethos.heart.results import PatientResult
-from stethos.heart.sites import USUAL_SITES
-from stethos.report import MARK, evidence
+from stethos.harness.devices import parallel_map
+from stethos.inference.model import HeartModel
+from stethos.inference.results import PatientResult
+from stethos.io.files import MARK, write_file
+from stethos.report import evidence, words
+from stethos.types import USUAL_SITES, Murmur, Outcome
+from stethos.version import __version__
 
 MOST_RECORDINGS_SHOWN = 60  # at some 200 kB each
 
@@ -37,7 +35,7 @@ def write_report(
     for patient in patients:
         if room <= 0:
             break
-        shown.append((patient, side_by_side(evidence.gather, patient.recordings)))
+        shown.append((patient, parallel_map(evidence.gather, patient.recordings)))
         room -= max(1, len(patient.recordings))
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
@@ -53,7 +51,7 @@ def write_report(
         shown=shown,
         notes=notes,
         model=model.id,
-        version=stethos.__version__,
+        version=__version__,
         today=date.today(),
     )
     write_file(path, page.encode(errors="backslashreplace"))

@@ -4,7 +4,7 @@ import numpy as np
 
 from stethos import audio
 from stethos.audio import Samples
-from stethos.challenge.scores import Array
+from stethos.types import Array
 
 RATE_HZ = 2000
 PLAYED_HZ = 16_000  # some browsers refuse a stethoscope's low rates

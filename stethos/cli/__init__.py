@@ -1,0 +1,1 @@
+"""The `stethos` command: each subcommand parses, calls and prints."""

@@ -1,0 +1,15 @@
+"""The `stethos` command. Each subcommand imports what it needs, so that `--help` answers at once."""
+
+from collections.abc import Sequence
+
+from stethos.cli import calibrate, check, demo, download, evaluate, pretrain, screen, synthesise, train
+from stethos.cli.parser import CommandLine
+
+COMMANDS = (screen, demo, check, train, calibrate, evaluate, pretrain, download, synthesise)
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    commands = CommandLine("stethos", "Screening from the sounds of the body.")
+    for command in COMMANDS:
+        command.register(commands)
+    commands.run(words)

@@ -1,0 +1,1 @@
+"""Where recordings and labels come from, and how people are split into folds."""

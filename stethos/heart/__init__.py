@@ -1,1 +1,0 @@
-"""The heart model: from recordings to murmur and outcome labels."""

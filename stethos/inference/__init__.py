@@ -1,0 +1,1 @@
+"""The model as users load it. It runs the exported network, and needs no torch."""

@@ -1,0 +1,1 @@
+"""Safe writing, tables, the console and model folders."""

@@ -1,0 +1,46 @@
+"""What a command says while it works. All of it goes to stderr, which leaves stdout to results."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from stethos.errors import printable
+from stethos.io import ranks
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Console:
+    """Verbosity 0 shows only warnings, 1 adds stages and progress bars, and 2 adds details."""
+
+    verbosity: int = 1
+
+    def warn(self, text: str) -> None:
+        """Tell of something that changes the results, at every verbosity."""
+        self.say(f"warning: {text}", level=0)
+
+    def say(self, text: str, level: int = 1) -> None:
+        if self.verbosity >= level and ranks.leading():
+            tqdm.write(printable(text), file=sys.stderr)
+
+    def tell_seen(self, seen: int, recordings: int) -> None:
+        text = f"the model has seen {seen} of these {recordings} recordings in training"
+        if seen:
+            self.warn(f"{text}, so results on them look better than they would on new patients")
+        else:
+            self.say(text.capitalize())
+
+    def progress(self, items: Iterable[T], title: str, unit: str, **options: Any) -> "tqdm[T]":
+        return tqdm(
+            items,
+            desc=title,
+            unit=unit,
+            disable=self.verbosity < 1 or not ranks.leading(),
+            mininterval=0.2 if sys.stderr.isatty() else 20,  # a log file keeps every redraw
+            maxinterval=30,
+            **options,
+        )

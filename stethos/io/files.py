@@ -1,0 +1,91 @@
+"""Reading users' files within limits, and writing ours without harming theirs."""
+
+import os
+import re
+import stat
+import tempfile
+import unicodedata
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from stethos.errors import StethosError, naming
+
+MEGABYTE = 1_000_000
+MARK = b"Made by Stethos"  # near the start of each page and plot, so that only those are ever overwritten
+
+
+def size_of(path: Path) -> int:
+    """The bytes in an ordinary file. A pipe or a device could be read for ever."""
+    try:
+        status = os.stat(path)
+    except ValueError as error:
+        raise StethosError("no file can have this name") from error
+    if not stat.S_ISREG(status.st_mode):
+        raise StethosError("it is not a file")
+    return status.st_size
+
+
+def read_text(path: Path, most_bytes: int = MEGABYTE) -> str:
+    with naming(path):
+        if size_of(path) > most_bytes:
+            raise StethosError(f"it is larger than the limit of {most_bytes // MEGABYTE} MB")
+        try:
+            return path.read_text(encoding="utf-8-sig")
+        except UnicodeError as error:
+            raise StethosError("it is not UTF-8 text; save it again in that encoding") from error
+
+
+class Finder:
+    """Finds a listed file as Windows or macOS would, where letter case and the form of accents are free."""
+
+    def __init__(self) -> None:
+        self._names = cache(self._list)
+
+    def __call__(self, path: Path) -> Path:
+        if os.path.exists(path):
+            return path
+        alike = self._names(path.parent).get(_folded(path.name), [])
+        return path.with_name(alike[0]) if len(alike) == 1 else path
+
+    @staticmethod
+    def _list(folder: Path) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in os.listdir(folder) if os.path.isdir(folder) else ():
+            names.setdefault(_folded(name), []).append(name)
+        return names
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def make_folder(folder: Path) -> None:
+    """Make sure, before the work starts, that its results can be written here."""
+    with naming(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+def claim_file(path: Path, mark: bytes) -> None:
+    """Refuse a path that holds something other than an earlier result, whose start matches `mark`."""
+    with naming(path):
+        if path.exists() and size_of(path):
+            with path.open("rb") as file:
+                if not re.search(mark, file.read(1024)):
+                    raise StethosError("it holds something that Stethos did not write; choose another name")
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """The file appears under its name only once all of it is on the disk."""
+    partial = path.with_name(f".{path.name}.stethos-{os.getpid()}")
+    try:
+        with naming(path):
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+    finally:
+        with suppress(OSError):
+            partial.unlink()

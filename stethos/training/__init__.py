@@ -1,0 +1,1 @@
+"""Sampling, augmentation, losses, calibration and the training pipeline. Needs torch."""

@@ -1,0 +1,81 @@
+"""Changes to whole batches of spectrograms, (crops, columns, bins) of power, made on their device."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from stethos.nn.features import POWER_FLOOR, bin_count, bin_hz, power_spectra, window_samples
+from stethos.training.config import Config
+from stethos.types import State
+
+
+def uniform(like: Tensor, least: float, most: float) -> Tensor:
+    """A number for each crop, shaped to broadcast over it."""
+    return least + (most - least) * torch.rand(len(like), *[1] * (like.ndim - 1), device=like.device)
+
+
+def chance(like: Tensor, share: float | Tensor) -> Tensor:
+    """Picks about this share of the crops."""
+    return torch.rand(len(like), device=like.device) < share
+
+
+def background(power: Tensor) -> Tensor:
+    """Each bin's typical power: (crops, 1, bins)."""
+    return (power + POWER_FLOOR).log().mean(dim=1, keepdim=True).exp()
+
+
+def add_noise(power: Tensor, noise: Tensor, chosen: Tensor) -> Tensor:
+    """Mix other sounds in, at about the level of the crop's own background."""
+    gain = (background(power) / noise.mean(dim=1, keepdim=True).clamp(min=POWER_FLOOR)).log()
+    gain = (gain.mean(dim=2, keepdim=True) + gain.amin(dim=2, keepdim=True)) / 2 + uniform(power, -2, 1.5)
+    return power + noise * gain.exp() * chosen[:, None, None]
+
+
+def add_murmur(power: Tensor, beat: Tensor, chosen: Tensor, config: Config) -> tuple[Tensor, Tensor]:
+    """Add a band of turbulence to each beat, mostly in diastole, where real examples are rare.
+
+    Returns the new power, and the columns in which the murmur sounds.
+    """
+    kind, onset, end = uniform(beat, 0, 1), uniform(beat, -0.3, 0.35), uniform(beat, 0.7, 1.2)
+    state = torch.where(kind < 0.7, State.DIASTOLE, State.SYSTOLE)
+    late = kind < config.presystolic_share  # mitral stenosis may sound only while the atria contract
+    onset, end = torch.where(late, 0.65 + onset / 2, onset), torch.where(late, 1.0, end)
+    along = (beat - state - onset) / (end - onset)
+    sounding = (along >= 0) & (along < 1) & chosen[:, None]
+    along = along.clamp(0, 1) - 0.5
+    # A slope makes it fade or swell; a bend makes a diamond, or the dip of a mitral rumble.
+    envelope = uniform(beat, -3, 2) * along + uniform(beat, -6, 8) * along.square()
+    envelope = (envelope - envelope.amax(dim=1, keepdim=True)).exp() * sounding
+
+    octave = (bin_hz(config) * torch.arange(1, bin_count(config) + 1, device=power.device)).log2()
+    away = (octave - uniform(power, math.log2(50), math.log2(350))) / uniform(power, 0.4, 1.4)
+    band = (-0.5 * away.square()).exp()  # (crops, 1, bins)
+    # Its peak lies between clearly audible and about as loud as the heart sounds.
+    quiet = (background(power).log() * band).sum(dim=2, keepdim=True) / band.sum(dim=2, keepdim=True) + 2.5
+    loud = (power.mean(dim=1, keepdim=True).amax(dim=2, keepdim=True) + POWER_FLOOR).log() + 1.5
+    quiet = torch.maximum(quiet, loud - 7)
+    level = quiet + (loud - quiet).clamp(min=0) * uniform(power, 0, 1)
+
+    white = power_spectra(
+        torch.randn(power.shape[1] * 4, window_samples(config), device=power.device), config
+    )
+    white = (white / white.mean())[torch.randint(len(white), beat.shape, device=power.device)]
+    return power + white * envelope[..., None] * band.square() * level.exp(), sounding
+
+
+def shuffle(power: Tensor, chosen: Tensor) -> Tensor:
+    """Splice crops from short pieces of themselves: a stethoscope's sounds, without a heart's rhythm."""
+    column = torch.arange(power.shape[1], device=power.device)
+    piece = (torch.rand_like(power[..., 0]) < uniform(power[..., 0], 0.1, 0.3)).cumsum(dim=1)
+    jump = torch.randint(len(column), (len(power), len(column) + 1), device=power.device).gather(1, piece)
+    source = (column + jump * chosen[:, None]) % len(column)
+    return power.gather(1, source[..., None].expand_as(power))
+
+
+def mask_bands(power: Tensor, chosen: Tensor) -> Tensor:
+    """Flatten a random band, and for some crops everything above a cut, as other stethoscopes do."""
+    place = torch.linspace(0, 1, power.shape[2], device=power.device)
+    band = (place - uniform(power, 0, 1)).abs() < uniform(power, 0, 0.1)
+    masked = band | (place > uniform(power, 0.4, 3))
+    return torch.where(masked & chosen[:, None, None], background(power), power)

@@ -1,0 +1,84 @@
+"""What the heart network is trained to do. A target of NO_LABEL teaches nothing."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from stethos.challenge import scores
+from stethos.harness.devices import send
+from stethos.harness.learner import Batch
+from stethos.nn.network import STATES, Logits
+from stethos.training.config import Config
+
+NO_LABEL = -1
+COST_UNIT = 10_000  # brings the cost near to 1, like the other losses
+
+
+def multitask_losses(logits: Logits, batch: Batch, config: Config) -> dict[str, Tensor]:
+    segmentation = _squared_error if config.segmentation_loss == "squared" else _frame_entropy
+    grade_error = (logits.grade - batch["grade"]).square() * (batch["grade"] != NO_LABEL)
+    terms = {
+        "segmentation": (config.segmentation_weight, segmentation(logits.frames, batch)),
+        "murmur": (1.0, batch["murmur_weight"] * _entropy(logits.murmur, batch["murmur"])),
+        "outcome": (config.outcome_weight, _binary_entropy(logits.abnormal, batch["abnormal"])),
+        "description": (config.description_weight, grade_error + _entropy(logits.timing, batch["timing"])),
+        "heart": (float(config.no_heart_share > 0), _binary_entropy(logits.heart, batch["heart"])),
+    }
+    if weight := config.metric_weight:
+        terms["weighted_error"] = (weight, weighted_error(logits.murmur, batch["murmur"]))
+        terms["cost"] = (weight, soft_cost(logits.abnormal, batch["abnormal"]) / COST_UNIT)
+    return {name: weight * loss.mean() for name, (weight, loss) in terms.items() if weight}
+
+
+def distillation_loss(logits: Logits, before: Logits, kept: Sequence[str]) -> Tensor:
+    """How far the answers that the new data cannot teach have drifted from the starting model's."""
+
+    def answers(of: Logits) -> dict[str, Tensor]:
+        return {
+            "murmur": of.murmur[:, 0] - of.murmur[:, 2],
+            "doubt": of.murmur[:, 1] - of.murmur[:, 2],
+            "outcome": of.abnormal,
+            "beats": of.frames[..., :STATES].softmax(dim=2) * 10,
+            "description": torch.cat([of.timing, of.grade[:, None]], dim=1),
+        }
+
+    now, then = answers(logits), answers(before)
+    return torch.stack([F.smooth_l1_loss(now[name], then[name]) for name in kept]).sum()
+
+
+def weighted_error(logits: Tensor, truth: Tensor) -> Tensor:
+    """One less the Challenge's weighted accuracy, with probabilities in place of answers."""
+    weights = send(torch.tensor(scores.MURMUR_WEIGHTS), truth.device)[truth] * (truth != NO_LABEL)
+    wrong = 1 - (-_entropy(logits, truth)).exp()
+    return (weights * wrong).sum() / weights.sum().clamp(min=1)
+
+
+def soft_cost(logits: Tensor, abnormal: Tensor) -> Tensor:
+    """The Challenge's mean cost, with probabilities in place of referrals."""
+    labelled, ill = abnormal != NO_LABEL, abnormal == 1
+    referred = logits.sigmoid() * labelled
+    treated = (referred * ill).sum()
+    cost: Tensor = scores.cost(labelled.sum().clamp(min=1), referred.sum(), treated, ill.sum() - treated)
+    return cost
+
+
+def _frame_entropy(frames: Tensor, batch: Batch) -> Tensor:
+    states = _entropy(frames[..., :STATES].flatten(0, 1), batch["state"].flatten()).view_as(batch["state"])
+    murmur = _binary_entropy(frames[..., STATES], batch["murmur_frames"])
+    return states + 2 * batch["murmur_weight"][:, None] * murmur
+
+
+def _squared_error(frames: Tensor, batch: Batch) -> Tensor:
+    """The paper's loss. Its fifth class, unclassified, is never the target of an annotated step."""
+    target = batch["state"][..., None] == torch.arange(STATES + 1, device=frames.device)
+    return (frames.softmax(dim=2) - target.float()).square().sum(dim=2) * (batch["state"] != NO_LABEL)
+
+
+def _entropy(logits: Tensor, truth: Tensor) -> Tensor:
+    return F.cross_entropy(logits, truth, ignore_index=NO_LABEL, reduction="none")
+
+
+def _binary_entropy(logits: Tensor, truth: Tensor) -> Tensor:
+    return F.binary_cross_entropy_with_logits(logits, truth.float(), reduction="none") * (truth != NO_LABEL)

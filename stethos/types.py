@@ -1,0 +1,112 @@
+"""The words that every part shares: classes, demographics, labels, recordings and patients."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+AGE_GROUPS = ("Neonate", "Infant", "Child", "Adolescent", "Young adult", "Adult")
+GRADES = ("I/VI", "II/VI", "III/VI", "IV/VI", "V/VI", "VI/VI")
+TIMINGS = ("Holosystolic", "Early-systolic", "Mid-systolic", "Late-systolic")
+RATES_HZ = range(1_000, 384_001)
+USUAL_SITES = {"AV": "aortic", "PV": "pulmonary", "TV": "tricuspid", "MV": "mitral"}
+
+
+class Murmur(StrEnum):
+    PRESENT = "Present"
+    UNKNOWN = "Unknown"
+    ABSENT = "Absent"
+
+
+class Outcome(StrEnum):
+    ABNORMAL = "Abnormal"
+    NORMAL = "Normal"
+
+
+class State(IntEnum):
+    """The parts of a beat, numbered as in the segmentation files."""
+
+    NOT_ANNOTATED = 0
+    S1 = 1
+    SYSTOLE = 2
+    S2 = 3
+    DIASTOLE = 4
+
+
+CLASSES: tuple[Murmur | Outcome, ...] = (*Murmur, *Outcome)  # the order of all labels and probabilities
+
+
+class NextStep(StrEnum):
+    REFER = "refer"
+    RECORD_AGAIN = "record again"
+    RECORD_MORE_SITES = "record more sites"
+    NONE = "none"
+
+
+def patient_murmur(recordings: Sequence[Murmur]) -> Murmur:
+    """Any Present, else any Unknown, else Absent."""
+    return min(recordings, key=list(Murmur).index)
+
+
+@dataclass(frozen=True)
+class Demographics:
+    """What is known of a patient besides the sound. None stands for a missing value."""
+
+    age: str | None = None  # one of AGE_GROUPS
+    sex: str | None = None
+    height_cm: float | None = None
+    weight_kg: float | None = None
+    pregnant: bool | None = None
+
+    @property
+    def adult(self) -> bool:
+        return self.age in AGE_GROUPS[-2:] or bool(self.pregnant)
+
+
+NOBODY = Demographics()
+
+
+@dataclass(frozen=True)
+class Labels:
+    murmur: Murmur | None = None
+    outcome: Outcome | None = None
+    timing: str | None = None  # of a systolic murmur, like the grade
+    grade: str | None = None
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A recording before it is read."""
+
+    path: Path
+    site: str | None = None
+    murmur: Murmur | None = None  # at this site
+    rate_hz: int | None = None  # that the file has to have
+    segmentation: Path | None = None
+    row: str | None = None  # of the table that lists it
+
+    @property
+    def exists(self) -> bool:
+        return os.path.exists(self.path)
+
+
+@dataclass(frozen=True)
+class Patient:
+    id: str
+    name: str  # of the output file, without its suffix
+    recordings: Sequence[Recording] = ()
+    person: Demographics = NOBODY
+    labels: Labels = field(default_factory=Labels)
+    group: str | None = None
+    other_ids: Sequence[str] = ()  # under which the same person may also be listed
+    errors: Sequence[str] = ()  # why this patient cannot be used
+
+    def marks(self) -> tuple[str, ...]:
+        """Two patients who share one of these are one person."""
+        return (self.name, self.id, *self.other_ids)
