@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,9 @@ class CoughModel:
             f"network-{at}.safetensors": weights.dump(network) for at, network in enumerate(self.networks)
         }
         files |= {DETECTOR: self.trees, SEEN: "\n".join(sorted(self.seen)).encode(), "log.csv": log}
-        model_folder.save(folder, KIND, self.config, files, threshold=self.threshold, trained_on=trained_on)
+        model_folder.save(
+            folder, KIND, files, settings=asdict(self.config), threshold=self.threshold, trained_on=trained_on
+        )
 
     @classmethod
     def load(cls, folder: Path) -> "CoughModel":

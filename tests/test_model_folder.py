@@ -8,7 +8,6 @@ import stethos
 from covid.outputs import read_answers
 from stethos.errors import StethosError
 from stethos.io import model_folder
-from stethos.settings import Settings
 from tests.support import ROOT, TINY, contents, covid, refusal
 from tests.support import stethos as command
 
@@ -16,7 +15,7 @@ FORMAT_1 = ROOT / "tests/format-1"  # trained on synthetic sounds, and never to 
 
 
 def save(folder, weights):
-    model_folder.save(folder, "toy", Settings(), {"weights.bin": weights})
+    model_folder.save(folder, "toy", {"weights.bin": weights})
 
 
 def read(folder):

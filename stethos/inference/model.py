@@ -164,7 +164,12 @@ class HeartModel:
 
     def save(self, folder: Path) -> None:
         model_folder.save(
-            folder, KIND, self.config, self.files, decider=asdict(self.decider), history=self.history
+            folder,
+            KIND,
+            self.files,
+            settings=asdict(self.config),
+            decider=asdict(self.decider),
+            history=self.history,
         )
 
     @classmethod

@@ -10,22 +10,19 @@ import os
 import platform
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from safetensors import SafetensorError
 
 from stethos.errors import StethosError, naming
 from stethos.io.files import make_folder, size_of, write_file
 from stethos.io.tables import as_csv
-from stethos.settings import Settings
 from stethos.version import __version__
 
-FORMAT = 1
+FORMAT = 2  # the one that is written; every earlier one is read too
 MANIFEST = "manifest.json"
-LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "av", "safetensors")
+LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "xgboost", "av", "safetensors", "onnxruntime")
 STORED_NAME = re.compile(r"[\w-]+\.[0-9a-f]{12}\.\w+")
 
 
@@ -33,6 +30,11 @@ STORED_NAME = re.compile(r"[\w-]+\.[0-9a-f]{12}\.\w+")
 class Stored:
     manifest: dict[str, Any]
     files: dict[str, bytes]
+
+    @property
+    def format(self) -> int:
+        """Each kind of model migrates from an earlier format by itself, in memory."""
+        return int(self.manifest["stethos_format"])
 
 
 def claim(folder: Path, kind: str) -> None:
@@ -45,20 +47,16 @@ def claim(folder: Path, kind: str) -> None:
             raise StethosError(f"{error}; it will not be overwritten, so choose another folder") from error
 
 
-def save(folder: Path, kind: str, settings: Settings, files: Mapping[str, bytes], **details: Any) -> None:
-    """Store a model, and then remove the files of the one that it replaces."""
-    from importlib.metadata import version  # slow to import, and loading a model has no use for it
-
+def save(folder: Path, kind: str, files: Mapping[str, bytes], **details: Any) -> None:
+    """Store a model with `details` in its manifest, and then remove the files of the one it replaces."""
     claim(folder, kind)
     previous = _read_manifest(folder)["files"].values() if (folder / MANIFEST).exists() else ()
     names = {role: _stored_name(role, content) for role, content in files.items()}
     manifest = {
         "stethos_format": FORMAT,
         "kind": kind,
-        "settings": asdict(settings),
         **details,
-        "versions": {"stethos": __version__, "python": platform.python_version()}
-        | {library: version(library) for library in LIBRARIES},
+        "versions": _installed_versions(),
         "files": names,
     }
     for role, name in names.items():
@@ -73,24 +71,10 @@ def opened(folder: Path, kind: str) -> Iterator[Stored]:
     """A stored model's checked contents. What goes wrong in making sense of them is reported as damage."""
     manifest = _read_manifest(folder)
     _require_kind(folder, manifest, kind)
-    files = {}
-    for role, name in manifest["files"].items():
-        with naming(folder / name):
-            size_of(folder / name)
-            files[role] = (folder / name).read_bytes()
-            if _stored_name(role, files[role]) != name:
-                raise StethosError("it is damaged: its content does not match the hash in its name")
+    files = {role: _read_checked(folder / name, role) for role, name in manifest["files"].items()}
     try:
         yield Stored(manifest, files)
-    except (
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        RuntimeError,
-        SafetensorError,
-        StethosError,
-    ) as error:
+    except (AttributeError, LookupError, TypeError, ValueError, RuntimeError, StethosError) as error:
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise StethosError(f"{folder / MANIFEST}: it does not describe a whole model ({cause})") from error
 
@@ -120,6 +104,27 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
         except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
             raise StethosError("it is damaged, or not a Stethos manifest") from error
     return manifest
+
+
+def _read_checked(path: Path, role: str) -> bytes:
+    with naming(path):
+        size_of(path)
+        content = path.read_bytes()
+        if _stored_name(role, content) != path.name:
+            content = content.replace(b"\r\n", b"\n")  # Git for Windows checks text files out with CRLF
+            if _stored_name(role, content) != path.name:
+                raise StethosError("it is damaged: its content does not match the hash in its name")
+    return content
+
+
+def _installed_versions() -> dict[str, str]:
+    from importlib import metadata  # slow to import, and loading a model has no use for it
+
+    versions = {"stethos": __version__, "python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    return versions
 
 
 def _stored_name(role: str, content: bytes) -> str:

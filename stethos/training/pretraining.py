@@ -1,5 +1,6 @@
 """Transfer: the common block learns from the 2016 Challenge first, and the heads then start fresh."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ def pretrain(data: Path, folder: Path, config: Config, console: Console) -> None
             files = {FILE: weights.dump(fitted.network.common), "log.csv": model_folder.log_table(fitted.log)}
             segmented = sum(len(recording.segments) > 0 for recording in recordings)
             trained_on = {"recordings": len(recordings), "segmented": segmented}
-            model_folder.save(folder, KIND, config, files, trained_on=trained_on)
+            model_folder.save(folder, KIND, files, settings=asdict(config), trained_on=trained_on)
     console.say(f"Saved the common block in {folder}")
 
 
