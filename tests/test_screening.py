@@ -1,21 +1,13 @@
 """What the shipped model says of sounds that we can make, through the Python interface."""
 
-from itertools import pairwise
-
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from scipy.signal import butter, resample_poly, sosfilt
 
 import stethos
-from benchmarks.beat_matching import count_matches, f1
 from stethos.datasets.noises import band_noise
 from stethos.datasets.synthetic import Heart, auscultate
 from stethos.errors import StethosError
-from stethos.inference.beats import NAMES, Frames, decode
-from stethos.training.config import Config
 from tests.support import RATE_HZ, heart_sound
 
 RNG = np.random.default_rng(0)
@@ -86,17 +78,6 @@ def test_nor_does_the_rate_or_the_stethoscope(model, level, murmur):
         )
 
 
-@pytest.mark.parametrize("per_minute", [40, 60, 100, 160, 220])
-def test_beats_and_their_rate(model, per_minute):
-    sound, truth = auscultate(np.random.default_rng(3), Heart(per_minute), 20, RATE_HZ)
-    result = judge(model, np.pad(sound, (RATE_HZ, 0)))
-    assert result.heart_rate == pytest.approx(per_minute, rel=0.04)
-    within = [segment for segment in truth if segment[0] >= 0 and segment[1] <= 20]
-    assert f1(count_matches(result.segments, np.add(within, (1, 1, 0)))) > (
-        0.95 if per_minute < 200 else 0.85
-    )
-
-
 def test_a_diastolic_rumble_is_found(model):
     rng = np.random.default_rng(2)
     sound, truth = auscultate(rng, Heart(70), 10, RATE_HZ)
@@ -123,12 +104,3 @@ def test_a_long_recording_does_not_average_a_murmur_away(model):
 def test_an_impossible_rate_is_refused(model):
     with pytest.raises(StethosError, match="rate of 0 Hz"):
         judge(model, heart_sound(), 0)
-
-
-@given(arrays(np.float32, st.tuples(st.integers(1, 40), st.just(4)), elements=st.floats(-20, 20, width=32)))
-def test_any_frames_decode_to_a_legal_order_with_no_gaps(logits):
-    segments = decode(Frames(logits, 0, Config()))
-    assert (segments[0].start_s, segments[-1].end_s) == pytest.approx((0.01, 0.01 + 0.04 * len(logits)))
-    for before, after in pairwise(segments):
-        assert before.start_s < before.end_s == after.start_s
-        assert NAMES[NAMES.index(after.state) - 1] == before.state

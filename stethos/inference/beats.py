@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos.nn.features import COLUMNS_PER_FRAME, hop_samples
-from stethos.nn.network import FASTEST_PER_MINUTE, SLOWEST_PER_MINUTE, STATES
-from stethos.training.config import Config
-
 NAMES = ("S1", "systole", "S2", "diastole")
+STATES = len(NAMES)
+SLOWEST_PER_MINUTE, FASTEST_PER_MINUTE = 40, 220
+COLUMNS_PER_FRAME = 2
 USUAL_S = (0.12, 0.15, 0.1, 0.25)
 LONGEST_S = 1.6  # a diastole at under 40 a minute
 FIRST_SPREAD, SECOND_SPREAD = 1.5, 0.2  # of the log of a state's duration
@@ -30,16 +29,11 @@ class Frames:
     """What the network heard in each frame of a recording."""
 
     logits: NDArray[np.float32]  # (frames, STATES + 1): the states, and whether a murmur sounds
-    start_s: float
-    config: Config
-
-    @property
-    def step_s(self) -> float:
-        """The time between the spectrogram's columns."""
-        return hop_samples(self.config) / self.config.rate_hz
+    start_s: float  # where the first frame starts; its logits describe its middle
+    step_s: float  # the length of a frame
 
     def time_s(self, column: int) -> float:
-        return round(self.start_s + (self.config.window_s - self.step_s) / 2 + column * self.step_s, 3)
+        return round(self.start_s + column * self.step_s / COLUMNS_PER_FRAME, 3)
 
 
 def murmur_spans(frames: Frames) -> list[tuple[float, float]]:
@@ -50,10 +44,10 @@ def murmur_spans(frames: Frames) -> list[tuple[float, float]]:
     return [(frames.time_s(start), frames.time_s(end)) for start, end in edges.reshape(-1, 2).tolist()]
 
 
-def decode(frames: Frames) -> list[Segment]:
+def decode(frames: Frames) -> list[Segment] | None:
     """Segment the frames twice: for any heart, and then for the durations that this one showed."""
-    states, step_s = frames.logits[:, :STATES], frames.step_s
-    columns = np.arange(len(states) * COLUMNS_PER_FRAME) / COLUMNS_PER_FRAME
+    states, step_s = frames.logits[:, :STATES], frames.step_s / COLUMNS_PER_FRAME
+    columns = (np.arange(len(states) * COLUMNS_PER_FRAME) + 0.5) / COLUMNS_PER_FRAME - 0.5
     logits = np.stack([np.interp(columns, np.arange(len(states)), track) for track in states.T])
     logits /= COLUMNS_PER_FRAME
     usual, longest = np.array(USUAL_S) / step_s, round(LONGEST_S / step_s)
@@ -110,3 +104,13 @@ def heart_rate(segments: list[Segment]) -> float | None:
     return (
         round(per_minute, 1) if 0.95 * SLOWEST_PER_MINUTE <= per_minute <= 1.05 * FASTEST_PER_MINUTE else None
     )
+
+
+def beat_times(segments: list[Segment]) -> NDArray[np.float64]:
+    """A row for each whole beat: the starts of S1, systole, S2 and diastole, and the beat's end.
+
+    The first and the last segment may be cut off by the recording's ends, so they are in no beat.
+    """
+    starts_s = np.array([segment.start_s for segment in segments])
+    firsts = [index for index in range(1, len(segments) - STATES) if segments[index].state == "S1"]
+    return starts_s[np.array(firsts, dtype=int)[:, None] + np.arange(STATES + 1)]

@@ -154,7 +154,9 @@ class HeartModel:
             timing=timing,
             grade=grade,
             seen=fingerprint(sound) in self.seen,
-            frames=Frames(hearing.frames, start_s, self.config)
+            frames=Frames(
+                hearing.frames, start_s + self.config.window_s / 2 - self.config.hop_s, 2 * self.config.hop_s
+            )
             if verdict.judged and "beats" in taught
             else None,
         )
