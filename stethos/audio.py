@@ -1,12 +1,14 @@
 """Sound from any file or array, checked and within limits."""
 
 import io
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import av
 import numpy as np
@@ -18,6 +20,7 @@ from stethos.io.files import size_of
 from stethos.types import RATES_HZ
 
 Samples = NDArray[np.float32]
+Source = Path | bytes | bytearray | memoryview | IO[bytes]
 
 LONGEST_S = 2 * 3600
 MOST_CHANNELS = 8
@@ -44,6 +47,7 @@ WAV_OPTIONS = {"max_size": "8192"}
 STEPS = {"u8": 2.0**-7, "s16": 2.0**-15}
 STILL_BELOW = 1e-5  # of the peak: under one step of 16 bits
 READ_AHEAD_BYTES = 50_000_000
+LARGEST_STREAM_BYTES = 4_000_000_000
 BLOCK = 1 << 20  # samples to resample at once
 
 
@@ -59,65 +63,125 @@ class Audio:
         return len(self.samples) / self.rate_hz
 
 
-def read(path: Path, highest_hz: int, expected_hz: int | None = None) -> Audio:
-    """Decode a local file by its content. Above `highest_hz`, it is resampled to that as it is decoded."""
-    with naming(path):
-        if not size_of(path):
-            raise StethosError("the file is empty")
-        with path.open("rb") as file:
-            sound = decode(file, highest_hz)
-        if expected_hz not in (None, sound.stored_hz):
-            raise StethosError(f"its rate is {sound.stored_hz} Hz, where {expected_hz} Hz is expected")
-    return sound
+def read_tracks(source: Source, highest_hz: int, expected_hz: int | None = None) -> list[Audio]:
+    """Decode each sound track of a file, by its content. Rates above `highest_hz` are lowered to that."""
+    with naming(name_of(source)), _opened(source) as file:
+        tracks = _decode(file, highest_hz)
+        for track in tracks:
+            if expected_hz not in (None, track.stored_hz):
+                raise StethosError(f"its rate is {track.stored_hz} Hz, where {expected_hz} Hz is expected")
+    return tracks
 
 
-def decode(file: BinaryIO, highest_hz: int) -> Audio:
+def read(source: Source, highest_hz: int, expected_hz: int | None = None) -> Audio:
+    """The first sound track of a file."""
+    return read_tracks(source, highest_hz, expected_hz)[0]
+
+
+def decode(file: IO[bytes], highest_hz: int) -> Audio:
+    return _decode(file, highest_hz)[0]
+
+
+def name_of(source: Source) -> str:
+    """What messages call a source."""
+    name = source if isinstance(source, Path) else getattr(source, "name", None)
+    return str(name) if isinstance(name, str | Path) else "the recording"
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[IO[bytes]]:
+    """A file that can seek, as MP4 needs. The caller's own file is left open."""
+    if isinstance(source, Path):
+        size_of(source)  # refuses a pipe, which could block for ever
+        with source.open("rb") as file:
+            yield file
+    elif isinstance(source, bytes | bytearray | memoryview):
+        yield io.BytesIO(source)
+    elif getattr(source, "closed", False):
+        raise StethosError("the file is closed")
+    elif isinstance(source, io.TextIOBase) or isinstance(source.read(0), str):
+        raise StethosError('the file is open as text; open it with the mode "rb"')
+    elif hasattr(source, "seekable") and source.seekable():
+        yield source
+    else:
+        with tempfile.SpooledTemporaryFile(READ_AHEAD_BYTES) as copy:
+            while block := source.read(BLOCK):
+                copy.write(block)
+                if copy.tell() > LARGEST_STREAM_BYTES:
+                    raise StethosError("it is larger than the limit of 4 GB for a stream; give its path")
+            yield copy
+
+
+def _decode(file: IO[bytes], highest_hz: int) -> list[Audio]:
+    file.seek(0)
+    if not file.read(1):
+        raise StethosError("the file is empty")
+    file.seek(0)
+    tracks: dict[int, _Track] = {}
     try:
         with av.open(file, "r", options=WAV_OPTIONS, container_options=OPTIONS) as container:
             if not container.streams.audio:
                 raise StethosError("it has no sound track")
-            frames = _frames(container)
-            if (first := next(frames, None)) is None:
+            for index, frame in _frames(container):
+                if index not in tracks:
+                    channels = frame.layout.nb_channels + sum(track.channels for track in tracks.values())
+                    _check_limits(frame.sample_rate, channels, 0)
+                    tracks[index] = _Track(frame, min(frame.sample_rate, highest_hz))
+                tracks[index].add(frame)
+            if not tracks:
                 raise StethosError("it holds no sound")
-            _check_limits(first.sample_rate, first.layout.nb_channels, 0)
-            rate_hz = min(first.sample_rate, highest_hz)
-            samples = _gather(chain([first], frames), rate_hz)
+            return [tracks[index].finish() for index in sorted(tracks)]
     except (av.FFmpegError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise StethosError(f"it is damaged, or not audio in a format that can be read ({cause})") from error
-    return Audio(_finite(samples), rate_hz, first.sample_rate, STEPS.get(first.format.packed.name, 0.0))
 
 
-def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
-    """Packets are counted before they are decoded, so a small file of many hours is refused at once."""
-    packets, size, seconds = [], 0, 0.0
-    stream = container.demux(audio=0)
+def _frames(container: InputContainer) -> Iterator[tuple[int, av.AudioFrame]]:
+    """Each frame with its track. Packets are counted first, to refuse a small file of many hours at once."""
+    packets, size = [], 0
+    seconds: defaultdict[int, float] = defaultdict(float)
+    stream = container.demux(container.streams.audio)
     if (container.size or 0) > READ_AHEAD_BYTES:  # too large to count, so its own word has to do
         _check_length((container.duration or 0) / av.time_base)
     for packet in stream:
         packets.append(packet)
         size += packet.size
-        seconds += (packet.duration or 0) * float(packet.time_base or 0)
-        _check_length(seconds)
+        seconds[packet.stream_index] += (packet.duration or 0) * float(packet.time_base or 0)
+        _check_length(seconds[packet.stream_index])
         if size > READ_AHEAD_BYTES:
             break
     for packet in chain(packets, stream):
         with suppress(av.InvalidDataError):  # such as the last packet of a file that was cut off
-            yield from packet.decode()
+            for frame in packet.decode():
+                assert isinstance(frame, av.AudioFrame)
+                yield packet.stream.index, frame
 
 
-def _gather(frames: Iterable[av.AudioFrame], rate_hz: int) -> Samples:
-    """Frames as (samples, channels). Planar floats keep channels apart, and a NaN a NaN."""
-    resampler = av.AudioResampler(format="fltp", rate=rate_hz, frame_size=16384, threads=1)
-    parts, length = [], 0
-    for frame in chain(frames, [None]):
-        for part in resampler.resample(frame):
-            parts.append(part.to_ndarray())
-            length += part.samples
-            _check_length(length / rate_hz)
-    if not parts:
-        raise StethosError("it holds no sound")
-    return np.concatenate(parts, axis=1, dtype=np.float32).T
+class _Track:
+    """Gathers frames at one rate. Planar floats keep channels apart, and a NaN a NaN."""
+
+    def __init__(self, first: av.AudioFrame, rate_hz: int) -> None:
+        self.rate_hz, self.stored_hz = rate_hz, first.sample_rate
+        self.channels = first.layout.nb_channels
+        self.step = STEPS.get(first.format.packed.name, 0.0)
+        self.resampler = av.AudioResampler(format="fltp", rate=rate_hz, frame_size=16384, threads=1)
+        self.parts: list[Samples] = []
+        self.length = 0
+
+    def add(self, frame: av.AudioFrame | None) -> None:
+        for part in self.resampler.resample(frame):
+            self.parts.append(part.to_ndarray().astype(np.float32, copy=False))
+            self.length += part.samples
+            _check_length(self.length / self.rate_hz)
+
+    def samples(self) -> Samples:
+        self.add(None)
+        if not self.parts:
+            raise StethosError("it holds no sound")
+        return np.concatenate(self.parts, axis=1).T
+
+    def finish(self) -> Audio:
+        return Audio(_finite(self.samples()), self.rate_hz, self.stored_hz, self.step)
 
 
 def from_array(samples: ArrayLike, rate_hz: int, highest_hz: int) -> Audio:
@@ -180,9 +244,10 @@ def resample(samples: ArrayLike, from_hz: int, to_hz: int) -> Samples:
     sound = np.asarray(samples)
     if from_hz == to_hz:
         return sound.astype(np.float32, copy=False)
-    return _gather((_frame(sound[at : at + BLOCK], from_hz) for at in range(0, len(sound), BLOCK)), to_hz)[
-        :, 0
-    ]
+    track = _Track(_frame(np.zeros(1), from_hz), to_hz)
+    for start in range(0, len(sound), BLOCK):
+        track.add(_frame(sound[start : start + BLOCK], from_hz))
+    return track.samples()[:, 0]
 
 
 def encode(samples: ArrayLike, rate_hz: int, container: str, codec: str, bit_rate: int) -> bytes:

@@ -100,7 +100,7 @@ def test_a_bad_file_is_named_with_its_cause(model, tmp_path, capsys, cause):
 
 def test_the_length_limit_holds_whatever_a_file_states(monkeypatch, tmp_path):
     monkeypatch.setattr(audio, "LONGEST_S", 5)
-    monkeypatch.setattr(audio, "_frames", lambda container: container.decode(audio=0))
+    monkeypatch.setattr(audio, "_frames", lambda container: ((0, frame) for frame in container.decode()))
     with pytest.raises(stethos.StethosError, match="longer than the limit"):
         audio.read(save(tmp_path / "a.wav"), RATE_HZ)
 
@@ -138,3 +138,41 @@ def test_data_folders_take_the_same_files(model_folder, test_data, outputs, tmp_
     for name in patient_names(data):
         ours, clean = (read_output(folder / f"{name}.csv") for folder in (tmp_path / "outputs", outputs))
         assert ours.probabilities == pytest.approx(clean.probabilities, abs=1e-3)
+
+
+def two_tracks(first, second, layout="mono"):
+    file = io.BytesIO()
+    with av.open(file, "w", format="matroska") as output:
+        streams = [output.add_stream("pcm_f32le", rate=RATE_HZ, layout=layout) for _ in range(2)]
+        for stream, sound in zip(streams, (first, second), strict=True):
+            frame = av.AudioFrame.from_ndarray(np.tile(sound, (stream.channels, 1)), "fltp", layout)
+            frame.sample_rate, frame.pts = RATE_HZ, 0
+            output.mux(stream.encode(frame) + stream.encode(None))
+    return file.getvalue()
+
+
+def test_every_sound_track_is_read():
+    tracks = audio.read_tracks(two_tracks(*SOUNDS.values()), RATE_HZ)
+    np.testing.assert_array_equal([track.samples[:, 0] for track in tracks], list(SOUNDS.values()))
+    with pytest.raises(stethos.StethosError, match="12 channels"):
+        audio.read_tracks(two_tracks(*SOUNDS.values(), layout="5.1"), RATE_HZ)
+
+
+class Pipe(io.BytesIO):
+    def seekable(self):
+        return False
+
+    def seek(self, *_):
+        raise io.UnsupportedOperation
+
+
+def test_bytes_and_open_files_are_read_like_a_path(tmp_path):
+    content = audio.encode(audio.resample(SOUNDS["Absent"], RATE_HZ, 8000), 8000, "mp4", "aac", 32_000)
+    (path := tmp_path / "a.m4a").write_bytes(content)
+    expected = audio.read(path, RATE_HZ).samples
+    with path.open("rb") as file:
+        for source in (content, file, file, Pipe(content)):
+            np.testing.assert_array_equal(audio.read(source, RATE_HZ).samples, expected)
+        assert not file.closed
+    with path.open() as text, pytest.raises(stethos.StethosError, match=r"a\.m4a: the file is open as text"):
+        audio.read(text, RATE_HZ)
