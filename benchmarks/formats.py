@@ -14,7 +14,7 @@ import stethos
 from stethos import audio
 from stethos.audio import Samples
 from stethos.datasets.folders import read_dataset
-from stethos.io.markdown import print_table
+from stethos.io.markdown import format_table
 
 RATE_HZ = 4000
 Save = Callable[[Samples], bytes]
@@ -108,7 +108,7 @@ def main() -> None:
             )
     shares = np.mean(kept, axis=0)
     rows = ([name, *(f"{share:.1%}" for share in its)] for name, its in zip(ways, shares, strict=True))
-    print_table(["Saved as", "Same murmur", "Same outcome", "Recognised as before"], rows)
+    print(format_table(["Saved as", "Same murmur", "Same outcome", "Recognised as before"], rows))
 
 
 if __name__ == "__main__":

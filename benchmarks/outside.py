@@ -13,7 +13,7 @@ import stethos
 from stethos.datasets.cinc2016 import read_references
 from stethos.inference.model import HeartModel
 from stethos.inference.results import PatientResult
-from stethos.io.markdown import print_table
+from stethos.io.markdown import format_table
 from stethos.metrics import curve_areas
 from stethos.types import Murmur, Outcome
 
@@ -70,7 +70,7 @@ def main() -> None:
         rows.append(row(folder.name, [judge(model, path, arguments.repeat_to) for path in paths]))
     for folder in arguments.cinc2016:
         rows += cinc2016(model, folder, arguments.diagnoses)
-    print_table(["Sounds", "Files", *Murmur], rows)
+    print(format_table(["Sounds", "Files", *Murmur], rows))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from stethos.datasets.splits import group_people, read_folds
 from stethos.errors import StethosError
 from stethos.inference.model import HeartModel
 from stethos.inference.results import PatientResult
-from stethos.io.markdown import print_table
+from stethos.io.markdown import format_table
 from stethos.types import NOBODY, Array, Murmur, Outcome, Patient
 
 RATE_HZ = 4000
@@ -60,9 +60,11 @@ def beats(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
                 )
             except StethosError as error:
                 print(f"Not scored: {error}\n")
-    print_table(
-        ["S1 and S2 found", "False", "Missed", "F1"],
-        [[*(f"{count:,}" for count in counts), f"{f1(counts):.3f}"]],
+    print(
+        format_table(
+            ["S1 and S2 found", "False", "Missed", "F1"],
+            [[*(f"{count:,}" for count in counts), f"{f1(counts):.3f}"]],
+        )
     )
 
 
@@ -84,7 +86,7 @@ def descriptions(visits: Sequence[Visit], results: Sequence[PatientResult]) -> N
         ((commonest, count),) = Counter(true for true, _ in pairs).most_common(1)
         right = np.mean([true == said for true, said in pairs])
         rows.append([field.title(), len(pairs), f"{right:.0%}", f"{count / len(pairs):.0%} ({commonest})"])
-    print_table(["Murmur", "Recordings", "Right", "Always the commonest"], rows)
+    print(format_table(["Murmur", "Recordings", "Right", "Always the commonest"], rows))
 
 
 def robustness(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
@@ -109,8 +111,10 @@ def robustness(visits: Sequence[Visit], results: Sequence[PatientResult]) -> Non
         same = (f"{share:.1%}" for share in (np.mean(said == usual), np.mean(referred == usually_referred)))
         accuracy, cost = weighted_accuracy(truth, said, MURMUR_WEIGHTS), mean_cost(abnormal, referred)
         rows.append([name, *same, f"{accuracy:.3f}", f"{cost:,.0f}", f"{referred[abnormal].mean():.3f}"])
-    print_table(
-        ["Input", "Same murmur", "Same outcome", "Weighted accuracy", "Cost", "Outcome sensitivity"], rows
+    print(
+        format_table(
+            ["Input", "Same murmur", "Same outcome", "Weighted accuracy", "Cost", "Outcome sensitivity"], rows
+        )
     )
 
 

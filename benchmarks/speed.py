@@ -20,7 +20,7 @@ import soundfile
 from stethos import WEIGHTS
 from stethos.challenge.folders import patient_files
 from stethos.challenge.outputs import write_output
-from stethos.io.markdown import print_table
+from stethos.io.markdown import format_table
 from stethos.types import CLASSES
 
 Job = tuple[str, Sequence[object]]
@@ -165,7 +165,7 @@ def main() -> None:
             seconds, gigabytes = zip(*runs, strict=True)
             rows.append([name, f"{median(seconds):.2f}", f"{max(gigabytes):.2f}" if max(gigabytes) else "-"])
             print(*rows[-1], file=sys.stderr)
-    print_table(["Job", "Seconds", "Peak GB"], rows)
+    print(format_table(["Job", "Seconds", "Peak GB"], rows))
     if "warm" in arguments.only:
         subprocess.run([PYTHON, "-m", "benchmarks.warm"], check=True)
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from benchmarks.runs import NESTED, OPTIONS, PAPER, SEEDS, outputs_of
 from stethos.datasets.folders import read_dataset
 from stethos.evaluation.tables import Run, Study
-from stethos.io.markdown import print_table
+from stethos.io.markdown import format_table
 from stethos.types import Murmur, Outcome
 
 
 def figures(run: Run) -> dict[str, str]:
     values = run.headlines() | {
-        "Unknown AUROC": run.question(Murmur.UNKNOWN).auroc(),
-        "Present log loss": run.question(Murmur.PRESENT).measures()["Log loss"],
-        "Outcome log loss": run.question(Outcome.ABNORMAL).measures()["Log loss"],
+        "Unknown AUROC": run.binary(Murmur.UNKNOWN).auroc(),
+        "Present log loss": run.binary(Murmur.PRESENT).metrics()["Log loss"],
+        "Outcome log loss": run.binary(Outcome.ABNORMAL).metrics()["Log loss"],
     }
     return {name: f"{value:,.0f}" if name == "Cost" else f"{value:.3f}" for name, value in values.items()}
 
@@ -33,12 +33,11 @@ def main() -> None:
     systems = {"default": [runs[name] for name in SEEDS if name in runs]}
     systems |= {PAPER: [runs.pop(PAPER)]} if PAPER in runs else {}
     systems |= {arguments.peer.name: [Run.read(patients, arguments.peer)]} if arguments.peer else {}
-    Study(patients, systems).print_scores()
+    print(Study(patients, systems).scores_table())
     rows = {name: figures(run) for name, run in runs.items()}
-    print_table(["Run", *rows["seed 0"]], ([name, *row.values()] for name, row in rows.items()))
+    print(format_table(["Run", *rows["seed 0"]], ([name, *row.values()] for name, row in rows.items())))
     ours = Study(patients, {"default": systems["default"]})
-    for table in (ours.print_questions, ours.print_confusion, ours.print_calibration, ours.print_subgroups):
-        table()
+    print(*ours.tables()[1:], sep="\n")
 
 
 if __name__ == "__main__":

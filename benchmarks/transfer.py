@@ -11,9 +11,9 @@ import numpy as np
 
 import stethos
 from stethos.datasets.cinc2016 import read_references
-from stethos.io.markdown import print_table
+from stethos.io.markdown import format_table
 from stethos.io.tables import LABELS, as_csv
-from stethos.metrics import Question, estimate
+from stethos.metrics import BinaryPredictions, estimate
 from stethos.types import Murmur, Outcome
 
 TAUGHT = 100
@@ -47,22 +47,24 @@ def main() -> None:
     questions = {}
     for name, model in models.items():
         chances = np.array([its.verdict.chances.present for its in model.screen(paths[TAUGHT:]).recordings])
-        questions[name] = Question(abnormal[TAUGHT:], chances > 0.5, chances)
+        questions[name] = BinaryPredictions(abnormal[TAUGHT:], chances > 0.5, chances)
     found = estimate(
         lambda some: {name: its.select(some).auroc() for name, its in questions.items()},
         np.arange(len(chances)),
     )
-    print_table(
-        ["Model", "Training", f"AUROC on the other {len(chances)}", "Fine-tuned less this"],
-        (
-            [
-                name,
-                seconds[name],
-                found[name],
-                "-" if name == "Fine-tuned" else found["Fine-tuned"] - found[name],
-            ]
-            for name in models
-        ),
+    print(
+        format_table(
+            ["Model", "Training", f"AUROC on the other {len(chances)}", "Fine-tuned minus this"],
+            (
+                [
+                    name,
+                    seconds[name],
+                    found[name],
+                    "-" if name == "Fine-tuned" else found["Fine-tuned"] - found[name],
+                ]
+                for name in models
+            ),
+        )
     )
 
 

@@ -16,7 +16,7 @@ from stethos.datasets.synthetic import Heart, auscultate
 from stethos.harness.distributed import Network
 from stethos.harness.learner import Learner
 from stethos.harness.loop import Task
-from stethos.io.markdown import print_table
+from stethos.io.markdown import format_table
 from stethos.nn.predictor import listen
 from stethos.settings import Settings
 from stethos.training.config import Config
@@ -81,7 +81,7 @@ def main() -> None:
         row("Cough training, a clip: default", default, operations(default), clips=32),
         row("Cough training, a clip: paper", paper, operations(paper), clips=2, times=3),
     ]
-    print_table(["On one core", "Milliseconds", f"Share of {peak / 1e9:.0f} GFLOP/s"], rows)
+    print(format_table(["On one core", "Milliseconds", f"Share of {peak / 1e9:.0f} GFLOP/s"], rows))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def evaluate(arguments: Namespace, console: Console) -> None:
     """Score an output table, beside what the metadata alone would give."""
     from covid import evaluation
 
-    evaluation.evaluate(arguments.data, arguments.output, arguments.plots, console)
+    print(evaluation.evaluate(arguments.data, arguments.output, arguments.plots, console))
 
 
 def cross_validate(arguments: Namespace, console: Console) -> None:
@@ -49,14 +49,15 @@ def tables(arguments: Namespace, console: Console) -> None:
     config = choose(PRESETS, arguments.preset, arguments.set)
     from covid import ablations
 
-    ablations.print_tables(arguments.data, config, console)
+    for table in ablations.paper_tables(arguments.data, config, console):
+        print(table)
 
 
 def train_detector(arguments: Namespace, console: Console) -> None:
     """Train the cough detector on a data folder's coughs, against other sounds in a folder for each kind."""
     from covid import detector_training
 
-    detector_training.train_detector(arguments.data, arguments.others, arguments.detector, console)
+    print(detector_training.train_detector(arguments.data, arguments.others, arguments.detector, console))
 
 
 def main(words: Sequence[str] | None = None) -> None:

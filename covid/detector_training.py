@@ -21,8 +21,8 @@ from stethos.datasets.splits import draw_folds, group_people
 from stethos.errors import StethosError
 from stethos.io.console import Console
 from stethos.io.files import claim_file, make_folder, write_file
-from stethos.io.markdown import print_table
-from stethos.metrics import Question, mean
+from stethos.io.markdown import format_table
+from stethos.metrics import BinaryPredictions, mean
 from stethos.types import Array
 
 # The ways by which the coughs came: a telephone line, and a messenger's voice note, each then saved as MP3.
@@ -44,7 +44,7 @@ class Example:
     variant: Bursts  # of a changed copy, for training only
 
 
-def train_detector(data: Path, others: Path, target: Path, console: Console) -> None:
+def train_detector(data: Path, others: Path, target: Path, console: Console) -> str:
     claim_file(target, detector.MARK)
     make_folder(target.parent)
     examples = _read_examples(data, others, console)
@@ -66,12 +66,14 @@ def train_detector(data: Path, others: Path, target: Path, console: Console) -> 
         for at in np.flatnonzero(folds == fold):
             bursts = examples[at].bursts
             chance[at] = detector.file_chance(detector.chances(trees, bursts), bursts)
-    _print_scores(
-        Question(coughs, chance >= Config.least_cough, chance), np.array([its.kind for its in examples])
+    scores = _scores_table(
+        BinaryPredictions(coughs, chance >= Config.least_cough, chance),
+        np.array([its.kind for its in examples]),
     )
     trees = _fit([*examples, *knocks])
     trees.set_attr(made_as=detector.MARK.decode())
     write_file(target, bytes(trees.save_raw("json")))
+    return scores
 
 
 def _read_examples(data: Path, others: Path, console: Console) -> list[Example]:
@@ -151,18 +153,18 @@ def _fit(examples: Sequence[Example]) -> xgboost.Booster:
     return xgboost.train(TREES, table, ROUNDS)
 
 
-def _print_scores(question: Question, kinds: Array) -> None:
+def _scores_table(question: BinaryPredictions, kinds: Array) -> str:
     subsets = {"All other sounds": ~question.truth} | {
         kind: kinds == kind for kind in sorted(set(kinds) - {COUGH})
     }
-    rows = [[COUGH, question.truth.sum(), "-", f"{mean(question.said[question.truth]):.1%}"]]
+    rows = [[COUGH, question.truth.sum(), "-", f"{mean(question.predicted[question.truth]):.1%}"]]
     rows += [
         [
             name,
             some.sum(),
             f"{question.select(some | question.truth).auroc():.3f}",
-            f"{mean(question.said[some]):.1%}",
+            f"{mean(question.predicted[some]):.1%}",
         ]
         for name, some in subsets.items()
     ]
-    print_table(["Held out", "Files", "AUC against coughs", "Taken for a cough"], rows)
+    return format_table(["Held out", "Files", "AUC against coughs", "Taken for a cough"], rows)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import compress, permutations
 from pathlib import Path, PurePosixPath
@@ -21,17 +21,18 @@ from covid.outputs import Answer, read_answers
 from stethos.datasets.splits import draw_folds, group_people
 from stethos.errors import StethosError
 from stethos.io.console import Console
-from stethos.io.markdown import print_table
+from stethos.io.markdown import format_table
 from stethos.io.tables import inert
-from stethos.metrics import Estimate, Question, estimate
+from stethos.metrics import BinaryPredictions, Estimate, estimate
 from stethos.types import Array
 
 SHOWN = ("AUROC", "Sensitivity", "Specificity")
 FOLDS = 5
 
 
-def evaluate(data: Path, output: Path, plots: Path | None, console: Console) -> None:
-    entries, answers, people = _scorable(data, output)
+def evaluate(data: Path, output: Path, plots: Path | None, console: Console) -> str:
+    entries, answers, people, heading = _scorable(data, output)
+    sections = [heading]
     truth, groups = (
         np.array([entry.positive for entry in entries]),
         np.array([entry.group or "" for entry in entries]),
@@ -41,9 +42,11 @@ def evaluate(data: Path, output: Path, plots: Path | None, console: Console) -> 
     if len(set(truth[answered])) < 2:
         raise StethosError(f"{output}: its files with a label and a probability do not hold both classes")
     if not answered.all():
-        print(f"{(~answered).sum()} files have no probability, and count as negative at the median one.\n")
+        sections.append(
+            f"{(~answered).sum()} files have no probability, and count as negative at the median one.\n"
+        )
     chance = np.where(answered, given, np.median(given[answered]))
-    sound = Question(truth, np.array([answer.label == 1 for answer in answers]), chance)
+    sound = BinaryPredictions(truth, np.array([answer.label == 1 for answer in answers]), chance)
     systems = {"Audio": sound} | _baselines(entries, answers, sound, people)
     subsets = {"All": np.arange(len(entries))}
     subsets |= {f"Group {name}": np.flatnonzero(groups == name) for name in sorted(set(groups) - {""})}
@@ -51,8 +54,8 @@ def evaluate(data: Path, output: Path, plots: Path | None, console: Console) -> 
         subsets["With a probability"] = np.flatnonzero(answered)
     if seen := sum(answer.seen for answer in answers):
         console.tell_seen(seen, len(answers))
-    _print_scores(systems, subsets, people)
-    print_experts(list(compress(entries, answered)), sound.select(answered), people[answered])
+    sections += _scores_table(systems, subsets, people)
+    sections += expert_tables(list(compress(entries, answered)), sound.select(answered), people[answered])
     if plots:
         from stethos.evaluation.plots import draw_all
 
@@ -62,19 +65,22 @@ def evaluate(data: Path, output: Path, plots: Path | None, console: Console) -> 
         }
         draw_all(plots, panels, {})
         console.say(f"Drew the plots in {plots}")
+    return "\n".join(sections)
 
 
-def _print_scores(systems: Mapping[str, Question], subsets: Mapping[str, Array], people: Array) -> None:
+def _scores_table(
+    systems: Mapping[str, BinaryPredictions], subsets: Mapping[str, Array], people: Array
+) -> list[str]:
     sound, baselines = systems["Audio"], list(systems)[1:]
 
     def measures(members: Array, rows: Array) -> dict[str, float]:
         chosen = members[rows]
-        return sound.select(chosen).measures() | {
+        return sound.select(chosen).metrics() | {
             name: systems[name].select(chosen).auroc() for name in baselines
         }
 
     found = {name: estimate(partial(measures, members), people[members]) for name, members in subsets.items()}
-    print_table(
+    table = format_table(
         ["Files", "Count", "Positive", "AUC", *SHOWN[1:], *(f"{name} AUC" for name in baselines)],
         (
             [
@@ -86,10 +92,10 @@ def _print_scores(systems: Mapping[str, Question], subsets: Mapping[str, Array],
             for name, members in subsets.items()
         ),
     )
-    print(_conclusion(found.get("With a probability", found["All"])), end="\n\n")
+    return [table, _conclusion(found.get("With a probability", found["All"])) + "\n"]
 
 
-def _scorable(data: Path, output: Path) -> tuple[list[Entry], list[Answer], Array]:
+def _scorable(data: Path, output: Path) -> tuple[list[Entry], list[Answer], Array, str]:
     """The labelled files that have a row, each once, and the person behind each."""
     labelled, answers = (
         [entry for entry in read_entries(data) if entry.positive is not None],
@@ -113,26 +119,26 @@ def _scorable(data: Path, output: Path) -> tuple[list[Entry], list[Answer], Arra
     if not agreed:
         raise StethosError(f"{output}: it has a row for none of the labelled files of {data}")
     listed = sum(map(len, copies.values()))
-    print(
+    heading = (
         f"Of {len(labelled)} labelled files, {len(agreed)} are scored: "
         f"{len(labelled) - listed} have no row, and {listed - len(agreed)} are copies. "
         "Intervals are 95%, from resampling people.\n"
     )
     people = group_people([[entry.patient for entry, _ in same if entry.patient] for same in agreed])
-    return [same[0][0] for same in agreed], [same[0][1] for same in agreed], people
+    return [same[0][0] for same in agreed], [same[0][1] for same in agreed], people, heading
 
 
 def _baselines(
-    entries: Sequence[Entry], answers: Sequence[Answer], sound: Question, people: Array
-) -> dict[str, Question]:
+    entries: Sequence[Entry], answers: Sequence[Answer], sound: BinaryPredictions, people: Array
+) -> dict[str, BinaryPredictions]:
     """Out of fold: a forest on metadata and duration, and a regression on its answer and the audio's."""
     if min(len(set(people[sound.truth == label])) for label in (True, False)) < FOLDS:
         return {}
     folds = PredefinedSplit(draw_folds(people, sound.truth.astype(str).tolist(), FOLDS, seed=0))
 
-    def out_of_fold(model: BaseEstimator, table: Array) -> Question:
+    def out_of_fold(model: BaseEstimator, table: Array) -> BinaryPredictions:
         chance = cross_val_predict(model, table, sound.truth, cv=folds, method="predict_proba")[:, 1]
-        return Question(sound.truth, np.zeros_like(sound.truth), chance)
+        return BinaryPredictions(sound.truth, np.zeros_like(sound.truth), chance)
 
     known = [
         {**entry.metadata, "duration_s": _duration_s(entry, answer)}
@@ -173,21 +179,21 @@ def _conclusion(found: Mapping[str, Estimate]) -> str:
     return f"The audio adds nothing measurable to metadata and duration: the AUC changes by {gain}."
 
 
-def print_experts(entries: Sequence[Entry], model: Question, people: Array) -> None:
+def expert_tables(entries: Sequence[Entry], model: BinaryPredictions, people: Array) -> Iterator[str]:
     """On the recordings that experts diagnosed, if there are any."""
     rows = np.flatnonzero([entry.expert is not None for entry in entries])
     if len(rows):
         said = np.array([entry.expert for entry in entries if entry.expert is not None])
         systems = {
-            "Experts": Question(model.truth[rows], said, said.astype(float)),
+            "Experts": BinaryPredictions(model.truth[rows], said, said.astype(float)),
             "Model": model.select(rows),
         }
-        print_table(
+        yield format_table(
             [f"On the {len(rows)} files that experts diagnosed", *SHOWN[1:]],
             ([name, *scores(question, people[rows])[1:]] for name, question in systems.items()),
         )
 
 
-def scores(question: Question, people: Array) -> list[Estimate]:
-    found = estimate(lambda rows: question.select(rows).measures(), people)
+def scores(question: BinaryPredictions, people: Array) -> list[Estimate]:
+    found = estimate(lambda rows: question.select(rows).metrics(), people)
     return [found[name] for name in SHOWN]

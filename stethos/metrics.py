@@ -39,28 +39,28 @@ def mean(values: Array) -> float:
 
 
 @dataclass(frozen=True)
-class Question:
+class BinaryPredictions:
     """The truth, the answer and its probability, for each of some patients."""
 
     truth: Array
-    said: Array
+    predicted: Array
     probability: Array
 
-    def select(self, rows: Array) -> "Question":
-        return Question(self.truth[rows], self.said[rows], self.probability[rows])
+    def select(self, rows: Array) -> "BinaryPredictions":
+        return BinaryPredictions(self.truth[rows], self.predicted[rows], self.probability[rows])
 
     def auroc(self) -> float:
         return curve_areas(self.truth, self.probability)[0] if len(self.truth) else math.nan
 
-    def measures(self) -> dict[str, float]:
-        truth, said, probability = self.truth, self.said, self.probability
+    def metrics(self) -> dict[str, float]:
+        truth, predicted, probability = self.truth, self.predicted, self.probability
         return {
             "AUROC": self.auroc(),
-            "Sensitivity": mean(said[truth]),
-            "Specificity": mean(~said[~truth]),
-            "Positive predictive value": mean(truth[said]),
-            "Negative predictive value": mean(~truth[~said]),
-            "Share answered yes": mean(said),
+            "Sensitivity": mean(predicted[truth]),
+            "Specificity": mean(~predicted[~truth]),
+            "Positive predictive value": mean(truth[predicted]),
+            "Negative predictive value": mean(~truth[~predicted]),
+            "Share answered yes": mean(predicted),
             "Brier score": mean((probability - truth) ** 2),
             "Log loss": mean(-np.log(np.where(truth, probability, 1 - probability).clip(LEAST_PROBABILITY))),
             "Calibration error": mean(np.abs(self._bin_means(probability - truth))[self._bins()]),
@@ -81,7 +81,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A measure on the patients as they are, and on each resampling of them."""
+    """A metric on the patients as they are, and on each resampling of them."""
 
     value: float
     draws: Array
@@ -93,7 +93,7 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The middle 95% of the draws in which the measure is defined."""
+        """The middle 95% of the draws in which the metric is defined."""
         defined = self.draws[np.isfinite(self.draws)]
         low, high = np.percentile(defined, (2.5, 97.5)) if len(defined) else (math.nan, math.nan)
         return float(low), float(high)
@@ -106,10 +106,10 @@ class Estimate:
         return "{} ({} to {})".format(*(format(value, style) for value in (self.value, *self.interval)))
 
 
-def estimate(measure: Callable[[Array], Mapping[str, float]], people: Array) -> dict[str, Estimate]:
-    """Each measure of some rows, with the bootstrap's draws. `people` numbers the person in each row."""
-    values = measure(np.arange(len(people)))
-    draws = np.array([list(measure(rows).values()) for rows in _resamples(people)])
+def estimate(metric: Callable[[Array], Mapping[str, float]], people: Array) -> dict[str, Estimate]:
+    """Each metric of some rows, with the bootstrap's draws. `people` numbers the person in each row."""
+    values = metric(np.arange(len(people)))
+    draws = np.array([list(metric(rows).values()) for rows in _resamples(people)])
     return {
         name: Estimate(value, column) for (name, value), column in zip(values.items(), draws.T, strict=True)
     }

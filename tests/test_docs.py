@@ -59,7 +59,7 @@ def test_from_a_spreadsheet_to_a_results_table(desk, few, capsys, monkeypatch):
         _, command, *words = shlex.split(line)
         shorter = TINY[:4] if "--from" in words else TINY
         stethos(command, *words, settings=shorter if command in ("train", "cross-validate") else ())
-    assert "| tuned less scratch " in capsys.readouterr().out
+    assert "| tuned minus scratch " in capsys.readouterr().out
     assert (desk / "plots/roc.png").exists()
     assert load("fewer-referrals").config.referral_share == 0.3
 

@@ -9,7 +9,7 @@ from sklearn.metrics import brier_score_loss, log_loss, precision_score, recall_
 from stethos import metrics
 from stethos.challenge.scorer import read_answers
 from stethos.challenge.scores import mean_cost
-from stethos.metrics import Question, estimate
+from stethos.metrics import BinaryPredictions, estimate
 from tests.support import as_spreadsheet, edit_patients, refusal, stethos, table_rows
 
 
@@ -32,7 +32,7 @@ def test_it_gives_the_challenges_scores_and_paired_differences(test_data, output
     accuracy, cost, auroc, _ = (cell.split()[0] for cell in rows[str(outputs)])
     assert (accuracy, auroc) == (f"{murmur.weighted_accuracy():.3f}", f"{murmur.areas(0)[0]:.3f}")
     assert cost == f"{mean_cost(outcome.truth == 0, outcome.referred):,.0f}"
-    assert rows[f"{outputs} less {tmp_path / 'same'}"][0] == "+0.000 (+0.000 to +0.000)"
+    assert rows[f"{outputs} minus {tmp_path / 'same'}"][0] == "+0.000 (+0.000 to +0.000)"
     assert (rows["Murmur Present"][0], rows["Group: Synthetic"][0]) == ("8", "24")
     assert int(rows["Sex: Male"][0]) + int(rows["Sex: Female"][0]) == 24
     for name in ("roc", "calibration", "confusion"):
@@ -56,7 +56,7 @@ def test_the_measures_agree_with_scikit_learn():
     rng = np.random.default_rng(0)
     chance = rng.uniform(0.02, 0.98, 4000)
     truth, said = rng.random(4000) < chance, chance > 0.3
-    found = Question(truth, said, chance).measures()
+    found = BinaryPredictions(truth, said, chance).metrics()
     expected = {
         "Sensitivity": recall_score(truth, said),
         "Specificity": recall_score(~truth, ~said),
@@ -67,7 +67,9 @@ def test_the_measures_agree_with_scikit_learn():
     }
     assert {name: found[name] for name in expected} == pytest.approx(expected)
     assert found["Calibration error"] < 0.03
-    assert Question(truth, said, chance / 2).measures()["Calibration error"] == pytest.approx(0.25, abs=0.03)
+    assert BinaryPredictions(truth, said, chance / 2).metrics()["Calibration error"] == pytest.approx(
+        0.25, abs=0.03
+    )
 
 
 def test_a_persons_second_visit_does_not_narrow_the_interval():

@@ -17,4 +17,6 @@ def evaluate(arguments: Namespace, console: Console) -> None:
     """Score outputs against a data folder's labels, with intervals, and compare them with other outputs."""
     from stethos.evaluation import tables
 
-    tables.evaluate(arguments.data, arguments.outputs, arguments.other_outputs, arguments.plots, console)
+    print(
+        tables.evaluate(arguments.data, arguments.outputs, arguments.other_outputs, arguments.plots, console)
+    )

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_curve
 
 from stethos.errors import printable
 from stethos.io.files import MARK, claim_file, make_folder, write_file
-from stethos.metrics import Question, mean
+from stethos.metrics import BinaryPredictions, mean
 from stethos.types import Array
 
 T = TypeVar("T")
@@ -20,13 +20,17 @@ Counts = tuple[Sequence[str], Array]  # classes, and patients by true class and 
 
 
 def draw_all(
-    folder: Path, questions: Mapping[str, Mapping[str, Question]], counts: Mapping[str, Counts]
+    folder: Path, targets: Mapping[str, Mapping[str, BinaryPredictions]], counts: Mapping[str, Counts]
 ) -> None:
-    """Each file has a panel for each question or task, and a panel has a curve for each system."""
+    """Each file has a panel for each target or task, and a panel has a curve for each system."""
     make_folder(folder)
-    _save(folder / "roc.png", questions, _roc)
-    _save(folder / "calibration.png", questions, _calibration)
-    _save(folder / "confusion.png", {name: its for name, its in counts.items() if its[1].any()}, _confusion)
+    _save(folder / "roc.png", targets, _roc)
+    _save(folder / "calibration.png", targets, _calibration)
+    _save(
+        folder / "confusion.png",
+        {name: table for name, table in counts.items() if table[1].any()},
+        _confusion,
+    )
 
 
 def _save(path: Path, panels: Mapping[str, T], draw: Callable[[Axes, T], None]) -> None:
@@ -44,20 +48,23 @@ def _save(path: Path, panels: Mapping[str, T], draw: Callable[[Axes, T], None]) 
     write_file(path, file.getvalue())
 
 
-def _roc(axes: Axes, systems: Mapping[str, Question]) -> None:
-    for name, question in systems.items():
-        alarms, hits, _ = roc_curve(question.truth, question.probability)
-        (line,) = axes.plot(alarms, hits, label=f" {_text(name)}: {question.auroc():.3f}")
-        if question.said.any():
-            point = mean(question.said[~question.truth]), mean(question.said[question.truth])
+def _roc(axes: Axes, systems: Mapping[str, BinaryPredictions]) -> None:
+    for name, predictions in systems.items():
+        alarms, hits, _ = roc_curve(predictions.truth, predictions.probability)
+        (line,) = axes.plot(alarms, hits, label=f" {_text(name)}: {predictions.auroc():.3f}")
+        if predictions.predicted.any():
+            point = (
+                mean(predictions.predicted[~predictions.truth]),
+                mean(predictions.predicted[predictions.truth]),
+            )
             axes.plot(*point, "o", color=line.get_color())
     _square(axes, "1 - specificity", "Sensitivity")
 
 
-def _calibration(axes: Axes, systems: Mapping[str, Question]) -> None:
-    for name, question in systems.items():
-        counts, said, found = question.calibration()
-        axes.plot(said[counts > 0], found[counts > 0], "o-", label=f" {_text(name)}")
+def _calibration(axes: Axes, systems: Mapping[str, BinaryPredictions]) -> None:
+    for name, predictions in systems.items():
+        counts, predicted, found = predictions.calibration()
+        axes.plot(predicted[counts > 0], found[counts > 0], "o-", label=f" {_text(name)}")
     _square(axes, "Mean probability", "True share")
 
 

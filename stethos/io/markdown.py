@@ -6,12 +6,11 @@ from collections.abc import Iterable, Sequence
 from stethos.errors import printable
 
 
-def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+def format_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     """Users' text stays text: it can neither end a cell nor open a tag or a link."""
     top, *body = (
         [re.sub(r"([\\|<\[`])", r"\\\1", printable(cell)) for cell in row] for row in (header, *rows)
     )
     widths = [max(3, *map(len, column)) for column in zip(top, *body, strict=True)]
-    for cells in (top, ["-" * width for width in widths], *body):
-        print("| " + " | ".join(map(str.ljust, cells, widths)) + " |")
-    print()
+    lines = (top, ["-" * width for width in widths], *body)
+    return "".join("| " + " | ".join(map(str.ljust, cells, widths)) + " |\n" for cells in lines)
