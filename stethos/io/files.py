@@ -45,19 +45,25 @@ class Finder:
     def __call__(self, path: Path) -> Path:
         if os.path.exists(path):
             return path
-        alike = self._names(path.parent).get(_folded(path.name), [])
+        alike = self._names(path.parent).get(folded(path.name), [])
         return path.with_name(alike[0]) if len(alike) == 1 else path
 
     @staticmethod
     def _list(folder: Path) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for name in os.listdir(folder) if os.path.isdir(folder) else ():
-            names.setdefault(_folded(name), []).append(name)
+            names.setdefault(folded(name), []).append(name)
         return names
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """The same for names that Windows or macOS take for one."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def file_name(patient: str) -> str:
+    """An id as a name that stays inside its folder on every system."""
+    return re.sub(r'[\x00-\x1f/\\:*?"<>|%]|^\.', lambda unsafe: f"%{ord(unsafe[0]):02X}", patient)
 
 
 def make_folder(folder: Path) -> None:
