@@ -1,29 +1,22 @@
 """Print the recording-level tables of docs/results.md, from the fold models that a cross-validation kept."""
 
 from argparse import ArgumentParser
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from unittest.mock import patch
+from dataclasses import replace
 
 import numpy as np
 from scipy.signal import butter, sosfilt
 
-import stethos
 from benchmarks.beat_matching import count_matches, f1
-from stethos import audio
+from benchmarks.sounds import RATE_HZ
+from benchmarks.visits import Visit, add_arguments, given_and_right, load_visits, same_timing, tally
 from stethos.challenge.folders import read_segmentation
 from stethos.challenge.scores import MURMUR_WEIGHTS, mean_cost, weighted_accuracy
-from stethos.datasets.folders import read_dataset
-from stethos.datasets.splits import group_people, read_folds
 from stethos.errors import StethosError
-from stethos.inference.model import HeartModel
 from stethos.inference.results import PatientResult
 from stethos.io.markdown import format_table
-from stethos.types import NOBODY, Array, Murmur, Outcome, Patient
+from stethos.types import NOBODY, Array, Murmur, Outcome
 
-RATE_HZ = 4000
 Change = Callable[[Array, int], Array]
 
 
@@ -37,17 +30,6 @@ CHANGES: dict[str, Change] = {
     "Bass cut: 12 dB an octave below 100 Hz": through("highpass", 2, 100),
     "Treble cut: 12 dB an octave above 200 Hz": through("lowpass", 2, 200),
 }
-
-
-@dataclass(frozen=True)
-class Visit:
-    patient: Patient
-    model: HeartModel
-
-    def screen(self, change: Change = lambda samples, _: samples, anonymous: bool = False) -> PatientResult:
-        sounds = (audio.read(its.path, RATE_HZ, RATE_HZ).samples[:, 0] for its in self.patient.recordings)
-        person = NOBODY if anonymous else self.patient.person
-        return self.model.screen_samples([change(sound, RATE_HZ) for sound in sounds], RATE_HZ, person)
 
 
 def beats(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
@@ -69,7 +51,7 @@ def beats(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
 
 
 def descriptions(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
-    """On the recordings where a murmur was both noted and found. No answer counts as a wrong one."""
+    """On the recordings where a murmur was both noted and found."""
     found = [
         (visit.patient.labels, recording)
         for visit, result in zip(visits, results, strict=True)
@@ -77,23 +59,26 @@ def descriptions(visits: Sequence[Visit], results: Sequence[PatientResult]) -> N
         if recording.murmur is listing.murmur is Murmur.PRESENT
     ]
     rows = []
-    for field in ("timing", "grade"):
+    for field, same in (("timing", same_timing), ("grade", str.__eq__)):
         pairs = [
             (true, getattr(recording, field))
             for labels, recording in found
             if (true := getattr(labels, field))
         ]
-        ((commonest, count),) = Counter(true for true, _ in pairs).most_common(1)
-        right = np.mean([true == said for true, said in pairs])
-        rows.append([field.title(), len(pairs), f"{right:.0%}", f"{count / len(pairs):.0%} ({commonest})"])
-    print(format_table(["Murmur", "Recordings", "Right", "Always the commonest"], rows))
+        rows.append([field.title(), *given_and_right(pairs, same), tally([said for _, said in pairs])])
+    print(format_table(["Murmur", "Recordings", "Given", "Right when given", "Answers"], rows))
 
 
 def robustness(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
-    variants = {"As recorded": results, "No demographics": [visit.screen(anonymous=True) for visit in visits]}
-    with patch("stethos.inference.decisions.LEAST_HEART", -np.inf):
-        variants["With the check for a heart turned off"] = [visit.screen() for visit in visits]
-    variants |= {name: [visit.screen(change) for visit in visits] for name, change in CHANGES.items()}
+    anonymous = [Visit(replace(visit.patient, person=NOBODY), visit.model) for visit in visits]
+    variants = {
+        "As recorded": results,
+        "No demographics": [visit.screen(visit.sounds()) for visit in anonymous],
+    }
+    for name, change in CHANGES.items():
+        variants[name] = [
+            visit.screen([change(sound, RATE_HZ) for sound in visit.sounds()]) for visit in visits
+        ]
 
     def murmurs(answers: Sequence[Murmur | None]) -> Array:
         return np.array([list(Murmur).index(Murmur(str(answer))) for answer in answers])
@@ -118,19 +103,18 @@ def robustness(visits: Sequence[Visit], results: Sequence[PatientResult]) -> Non
     )
 
 
+TABLES = {"beats": beats, "descriptions": descriptions, "changes": robustness}
+
+
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    for name in ("data", "folds", "models"):
-        parser.add_argument(name, type=Path, metavar=name.upper())
+    add_arguments(parser)
+    parser.add_argument("--only", action="append", choices=TABLES, metavar="TABLE", help=", ".join(TABLES))
     arguments = parser.parse_args()
-    patients = read_dataset(arguments.data).whole()
-    people = group_people([patient.marks() for patient in patients])
-    folds = read_folds(arguments.folds, "patient", [patient.id for patient in patients], people)
-    models = {fold: stethos.load(arguments.models / f"fold-{fold}") for fold in set(folds)}
-    visits = [Visit(patient, models[fold]) for patient, fold in zip(patients, folds, strict=True)]
-    results = [visit.screen() for visit in visits]
-    for table in (beats, descriptions, robustness):
-        table(visits, results)
+    visits = load_visits(arguments)
+    results = [visit.model.screen_patient(visit.patient) for visit in visits]
+    for name in arguments.only or TABLES:
+        TABLES[name](visits, results)
 
 
 if __name__ == "__main__":
