@@ -8,27 +8,58 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos import audio
+from stethos import WEIGHTS, audio
 from stethos.challenge.folders import patient_files, read_patient_file
-from stethos.challenge.outputs import claim_outputs, write_output
+from stethos.challenge.outputs import writing_outputs
 from stethos.cli.errors import one_line_errors
 from stethos.errors import StethosError
+from stethos.io.ahead import map_ahead
 from stethos.io.console import Console
 from stethos.io.files import Finder, read_text
 
 
 def run_model(model_folder: str, data: Path, outputs: Path, console: Console) -> None:
+    check_order(Path(model_folder), data, outputs)
+    if model_folder == "shipped":
+        model_folder = str(WEIGHTS / "heart")
     patients = {path: read_patient_file(path) for path in patient_files(data)}
     from team_code import load_challenge_model, run_challenge_model
 
     model = load_challenge_model(model_folder, console.verbosity)
-    claim_outputs(outputs, (path.stem for path in patients))
     find = Finder()
-    for path, patient in console.progress(patients.items(), "Running", "patient"):
-        paths = (find(path.parent / files.audio) for files in patient.recordings)
-        recordings = [read_or_warn(its_path, patient.rate_hz, console) for its_path in paths]
-        answer = run_challenge_model(model, read_text(path), recordings, console.verbosity)
-        write_output(outputs / f"{path.stem}.csv", patient.id, *answer)
+
+    def read(path: Path) -> list[NDArray[Any]]:
+        patient = patients[path]
+        paths = [find(path.parent / files.audio) for files in patient.recordings]
+        return [read_or_warn(audio_path, patient.rate_hz, console) for audio_path in paths]
+
+    # Only the reading runs ahead: an entry is called for one patient at a time, from this thread.
+    with (
+        writing_outputs(outputs, (path.stem for path in patients), console) as run,
+        map_ahead(read, patients, workers=1) as readings,
+    ):
+        for path, recordings in zip(console.progress(patients, "Running", "patient"), readings, strict=True):
+            answer = run_challenge_model(model, read_text(path), recordings, console.verbosity)
+            run.write(path.stem, patients[path].id, *answer)
+
+
+def check_order(model: Path, data: Path, outputs: Path) -> None:
+    """train_model.py takes the data first, and this script the model, so they are easily swapped."""
+    order = "the order is: run_model.py MODEL DATA OUTPUTS"
+    if not holds_patients(data):
+        for folder in (model, outputs):
+            if holds_patients(folder):
+                raise StethosError(f"{folder} holds patients, but {data} does not; {order}")
+    if (outputs / "manifest.json").exists() and not (model / "manifest.json").exists():
+        raise StethosError(f"{outputs} holds a model; {order}")
+
+
+def holds_patients(folder: Path) -> bool:
+    try:
+        read_patient_file(patient_files(folder)[0])
+    except StethosError:
+        return False
+    return True
 
 
 def read_or_warn(path: Path, rate_hz: int, console: Console) -> NDArray[Any]:
@@ -46,7 +77,7 @@ def read_or_warn(path: Path, rate_hz: int, console: Console) -> NDArray[Any]:
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("model")
+    parser.add_argument("model", help="a model folder, or: shipped")
     parser.add_argument("data", type=Path)
     parser.add_argument("outputs", type=Path)
     parser.add_argument("verbosity", nargs="?", type=int, default=1)

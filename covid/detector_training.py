@@ -20,7 +20,7 @@ from stethos.audio import Samples
 from stethos.datasets.splits import draw_folds, group_people
 from stethos.errors import StethosError
 from stethos.io.console import Console
-from stethos.io.files import claim_file, make_folder, write_file
+from stethos.io.files import claim_file, write_file
 from stethos.io.markdown import format_table
 from stethos.metrics import BinaryPredictions, mean
 from stethos.types import Array
@@ -46,7 +46,6 @@ class Example:
 
 def train_detector(data: Path, others: Path, target: Path, console: Console) -> str:
     claim_file(target, detector.MARK)
-    make_folder(target.parent)
     examples = _read_examples(data, others, console)
     owners, coughs = (
         group_people([[its.owner] for its in examples]),

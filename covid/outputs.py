@@ -8,7 +8,7 @@ from typing import NamedTuple
 from covid.clips import Clip
 from covid.datasets import WORDS
 from stethos.errors import StethosError, naming
-from stethos.io.files import claim_file, make_folder, write_file
+from stethos.io.files import claim_file, write_file
 from stethos.io.tables import as_csv, decimal, meaning, read_table
 
 
@@ -31,7 +31,6 @@ def answer(name: str, clip: Clip, probability: float | None = None, threshold: f
 
 def claim_output(path: Path) -> None:
     claim_file(path, ",".join(Answer._fields[:3]).encode())
-    make_folder(path.parent)
 
 
 def write_answers(path: Path, answers: Iterable[Answer]) -> None:

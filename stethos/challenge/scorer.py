@@ -10,7 +10,9 @@ from stethos.challenge import scores
 from stethos.challenge.folders import patient_files
 from stethos.challenge.outputs import read_output
 from stethos.challenge.patients import parse_fields
+from stethos.challenge.runs import check_one_run
 from stethos.errors import StethosError
+from stethos.io.console import Console
 from stethos.io.files import read_text
 from stethos.metrics import curve_areas
 from stethos.types import CLASSES, Array, Murmur, Outcome
@@ -82,8 +84,9 @@ def _true_marks(path: Path) -> list[bool]:
     return marks
 
 
-def read_outputs(paths: Sequence[Path]) -> tuple[Array, Array]:
-    """Labels and probabilities, with a column for each of CLASSES."""
+def read_outputs(paths: Sequence[Path], console: Console | None = None) -> tuple[Array, Array]:
+    """Labels and probabilities, with a column for each of CLASSES. The outputs should be of one whole run."""
+    check_one_run(paths, console or Console())
     labels, probabilities = np.zeros((2, len(paths), len(CLASSES)))
     for row, path in enumerate(paths):
         output = read_output(path)

@@ -11,7 +11,7 @@ from stethos.datasets.folders import read_dataset
 from stethos.datasets.loose_files import sort_into_patients
 from stethos.errors import StethosError, naming
 from stethos.io.console import Console
-from stethos.io.files import MARK, claim_file, make_folder, size_of
+from stethos.io.files import MARK, claim_file, size_of
 from stethos.report import words
 from stethos.types import NOBODY, Demographics, Patient
 
@@ -57,7 +57,6 @@ def screen(
         console.warn(gap)
     if report:
         claim_file(report, MARK)
-        make_folder(report.parent)
     if outputs:
         claim_outputs(outputs, (patient.name for patient in patients))
     results, seen, all_read = [], [], True

@@ -13,6 +13,7 @@ from stethos.errors import StethosError, naming
 
 MEGABYTE = 1_000_000
 MARK = b"Made by Stethos"  # near the start of each page and plot, so that only those are ever overwritten
+PARTIAL = ".stethos-"  # in the name of a file that is still being written
 
 
 def size_of(path: Path) -> int:
@@ -74,23 +75,39 @@ def make_folder(folder: Path) -> None:
 
 
 def claim_file(path: Path, mark: bytes) -> None:
-    """Refuse a path that holds something other than an earlier result, whose start matches `mark`."""
+    """Make sure, before the work starts, that writing this file would replace only an earlier result."""
+    refuse_foreign(path, mark)
+    make_folder(path.parent)
+
+
+def refuse_foreign(path: Path, mark: bytes) -> None:
+    """Refuse a file whose start does not match the pattern `mark`."""
+    if (start := first_bytes(path)) and not re.search(mark, start):
+        raise StethosError(f"{path}: it holds something that Stethos did not write; choose another name")
+
+
+def first_bytes(path: Path, count: int = 1024) -> bytes:
+    """Empty if there is no such file."""
     with naming(path):
-        if path.exists() and size_of(path):
-            with path.open("rb") as file:
-                if not re.search(mark, file.read(1024)):
-                    raise StethosError("it holds something that Stethos did not write; choose another name")
+        if not path.exists() or not size_of(path):
+            return b""
+        with path.open("rb") as file:
+            return file.read(count)
 
 
-def write_file(path: Path, content: bytes) -> None:
-    """The file appears under its name only once all of it is on the disk."""
-    partial = path.with_name(f".{path.name}.stethos-{os.getpid()}")
+def write_file(path: Path, content: bytes, sync: bool = True) -> None:
+    """The file appears under its name only once it is whole.
+
+    `sync` waits for the disk, so that this holds through a power cut too. That is slow for many small files.
+    """
+    partial = path.with_name(f".{path.name}{PARTIAL}{os.getpid()}")
     try:
         with naming(path):
             with partial.open("wb") as file:
                 file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+                if sync:
+                    file.flush()
+                    os.fsync(file.fileno())
             partial.replace(path)
     finally:
         with suppress(OSError):
