@@ -9,15 +9,15 @@ from datetime import datetime
 from pathlib import Path
 
 from stethos import audio
+from stethos.datasets.rows import LabelsTable, find_table, patient_id, patient_key
 from stethos.errors import StethosError, naming
-from stethos.io.files import Finder, read_text
+from stethos.io.files import read_text
 from stethos.io.tables import (
     LABELS,
     LARGEST_BYTES,
     YES_OR_NO,
     Row,
     decimal,
-    first_spellings,
     meaning,
     read_table,
 )
@@ -49,7 +49,7 @@ def read_entries(folder: Path) -> list[Entry]:
 
 def find_reader(folder: Path) -> Callable[[bool], list[Entry]] | None:
     """A function that gives the folder's entries, with their labels if it is passed True."""
-    if (table := Finder()(folder / LABELS)).exists():
+    if table := find_table(folder):
         return lambda labelled: _read_labels(table, labelled)
     if (folder / "metadata.json").exists():
         return lambda labelled: _read_json(folder / "metadata.json", labelled)
@@ -59,24 +59,18 @@ def find_reader(folder: Path) -> Callable[[bool], list[Entry]] | None:
 
 
 def _read_labels(table: Path, labelled: bool) -> list[Entry]:
-    find, entries = Finder(), {}
-    rows = read_table(table, "file", *["label"] * labelled)
-    groups = first_spellings(rows, "group")
-    for row in rows:
-        name = row.required("file")
-        path = find(table.parent / name.replace("\\", "/"))
+    labels, entries = LabelsTable(table, *["label"] * labelled), []
+    for row in labels.rows:
         with naming(row.place):
-            if path in entries:
-                raise StethosError(f"{name} is listed twice")
+            path, group = labels.file(row), labels.group(row)
             positive = meaning("label", row["label"], WORDS) if labelled else None
-        patient, group = (
-            row.id("patient").casefold() if row["patient"] else None,
-            groups[row["group"]] or None,
+            patient = patient_key(patient_id(row)) if row["patient"] else None
+        entries.append(
+            Entry(
+                row.id("file"), path, positive, patient, group, _detected(row), None, {"group": group or ""}
+            )
         )
-        entries[path] = Entry(
-            name, path, positive, patient, group, _detected(row), None, {"group": group or ""}
-        )
-    return list(entries.values())
+    return entries
 
 
 def _read_json(listing: Path, labelled: bool) -> list[Entry]:

@@ -1,7 +1,7 @@
 """The words that every part shares: classes, demographics, labels, recordings and patients."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from pathlib import Path
@@ -78,6 +78,7 @@ class Labels:
     outcome: Outcome | None = None
     timing: str | None = None  # of a systolic murmur, like the grade
     grade: str | None = None
+    targets: Mapping[str, bool] = field(default_factory=dict, hash=False)  # a user's own yes-or-no columns
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ class Recording:
     rate_hz: int | None = None  # that the file has to have
     segmentation: Path | None = None
     row: str | None = None  # of the table that lists it
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)  # that row, by lower-case name
 
     @property
     def exists(self) -> bool:
@@ -106,7 +108,10 @@ class Patient:
     group: str | None = None
     other_ids: Sequence[str] = ()  # under which the same person may also be listed
     errors: Sequence[str] = ()  # why this patient cannot be used
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)  # those on which their rows agree
+    source: str | None = None  # their data folder, where several were read
 
     def marks(self) -> tuple[str, ...]:
         """Two patients who share one of these are one person."""
-        return (self.name, self.id, *self.other_ids)
+        marks = (self.name, self.id, *self.other_ids)
+        return tuple(f"{self.source}/{mark}" for mark in marks) if self.source else marks

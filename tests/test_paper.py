@@ -9,7 +9,8 @@ import torch
 
 from stethos import load
 from stethos.challenge import scores
-from stethos.datasets.cinc2016 import read_recordings, read_states
+from stethos.challenge.folders import read_segmentation
+from stethos.datasets.examples import read_cases
 from stethos.io.console import Console
 from stethos.nn.network import HeartNetwork
 from stethos.training.config import PRESETS
@@ -71,11 +72,13 @@ def test_a_heart_model_is_no_starting_block(few, model_folder, tmp_path):
 
 
 def test_noise_in_the_2016_annotations_is_not_learnt(cinc2016):
-    assert read_states(cinc2016 / "a0_StateAns.mat").tolist() == [[0, 0.1, 1], [0.1, 0.3, 2], [0.6, 1, 4]]
+    segments = read_segmentation(cinc2016 / "a0_StateAns.mat")
+    assert segments.tolist() == [[0, 0.1, 1], [0.1, 0.3, 2], [0.6, 1, 4]]
 
 
 def test_the_real_2016_sample_loads(real_data):
-    recordings = read_recordings(real_data / "cinc2016-sample", PRESETS["paper"], Console(0))
+    cases = read_cases(real_data / "cinc2016-sample", PRESETS["paper"], Console(0))
+    recordings = [recording for case in cases for recording in case.recordings]
     assert len(recordings) == 12
     assert {recording.outcome for recording in recordings} == {"Normal", "Abnormal"}
     assert sum(set(its.segments[:, 2]) == {1, 2, 3, 4} for its in recordings) == 11  # one is all noise

@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from stethos.io.files import read_text
 from stethos.io.tables import LARGEST_BYTES, decimal
 from stethos.types import State
 
+RATE_2016_HZ = 2000
 NOT_PATIENTS = {"license", "licence", "readme", "records", "sha256sums"}  # these come with a release
 
 
@@ -48,6 +50,8 @@ def read_patient_file(path: Path) -> PatientFile:
 
 def read_segmentation(path: Path) -> NDArray[np.float64]:
     """Rows of start in seconds, end in seconds and state."""
+    if path.suffix == ".mat":
+        return _read_2016_states(path)
     rows = []
     for line in read_text(path, LARGEST_BYTES).splitlines():
         row = [decimal(word) for word in re.findall(r'[^\s;"]+', line)]
@@ -56,4 +60,20 @@ def read_segmentation(path: Path) -> NDArray[np.float64]:
         if len(row) != 3 or row[2] not in tuple(State) or not np.isfinite(row).all():
             raise StethosError(f"{path}: {line[:60]!r} is not 'START END STATE' with a state from 0 to 4")
         rows.append(row)
+    return np.array(rows).reshape(-1, 3)
+
+
+def _read_2016_states(path: Path) -> NDArray[np.float64]:
+    """The 2016 Challenge counts samples from 1. Stretches bracketed as noise are not annotated."""
+    from scipy.io import loadmat  # only training needs it
+
+    try:
+        marks = [(float(sample), str(name)) for sample, name in loadmat(path, squeeze_me=True)["state_ans"]]
+    except Exception as error:  # on a damaged file, scipy raises whatever it happens to meet
+        raise StethosError(f"{path}: not a file of beat annotations ({error})") from error
+    rows, noisy = [], False
+    for (start, name), (end, _) in pairwise(marks):
+        noisy = name == "(N" or (noisy and name != "N)")
+        if not noisy and name.upper() in State.__members__:
+            rows.append(((start - 1) / RATE_2016_HZ, (end - 1) / RATE_2016_HZ, State[name.upper()]))
     return np.array(rows).reshape(-1, 3)

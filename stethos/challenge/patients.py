@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from stethos.errors import StethosError
 from stethos.io.demographics import read_demographics
-from stethos.io.tables import MISSING, meaning, number
+from stethos.io.tables import MISSING, meaning, number, plain_id
 from stethos.types import GRADES, RATES_HZ, TIMINGS, Demographics, Labels, Murmur, Outcome
 
 PADDING = ' \t\xa0",;'  # what a spreadsheet leaves around a line
@@ -38,7 +38,7 @@ class PatientFile:
     def ids(self) -> tuple[str, ...]:
         """With the number under which the same person came to another campaign, if there is one."""
         other = self["Additional ID"]
-        return (self.id, other.removesuffix(".0")) if other else (self.id,)
+        return (self.id, plain_id(other)) if other else (self.id,)
 
     def demographics(self) -> tuple[Demographics, list[str]]:
         """With a complaint for each impossible value, which counts as missing."""

@@ -1,29 +1,77 @@
-"""The recordings of the PhysioNet/CinC Challenge 2016."""
+"""The PhysioNet/CinC Challenge 2016 as a data folder. Each recording stands for a patient."""
 
-from itertools import pairwise
+import re
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy.io import loadmat
-
-from stethos import audio
-from stethos.datasets.examples import NO_SEGMENTS, LoadedRecording
-from stethos.errors import StethosError, naming
-from stethos.io.console import Console
+from stethos.challenge.folders import RATE_2016_HZ
+from stethos.datasets.dataset import Dataset
+from stethos.datasets.rows import file_name
+from stethos.errors import StethosError
 from stethos.io.files import read_text
-from stethos.nn.features import highest_hz, prepare
-from stethos.training.config import Config
-from stethos.types import Outcome, State
+from stethos.io.tables import Row, read_table
+from stethos.types import Labels, Outcome, Patient, Recording
 
-RATE_HZ = 2000
+REFERENCE = "REFERENCE.csv"
+APPENDIX = "Online Appendix_training set.csv"
 OUTCOMES = {"1": Outcome.ABNORMAL, "-1": Outcome.NORMAL}
+PEOPLE = {  # for each sub-database, the appendix's column and the part of it that one person's rows share
+    "training-a": ("original record name", r"C\d+"),
+    "training-b": ("subject id", r"\d+"),
+    "training-e": ("# raw record", r"\d+"),
+    "training-f": ("original record name", r"a\d+"),
+}
+
+
+def read_release(folder: Path, labelled: bool) -> Dataset:
+    appendix = _find_appendix(folder)
+    rows = read_table(appendix, "challenge record name", "database") if appendix else []
+    described = {row["challenge record name"]: row for row in rows}
+    annotations = {
+        path.name.removesuffix("_StateAns.mat"): path
+        for place in ([appendix.parent, folder] if appendix else [folder])
+        for path in sorted(place.rglob("*_StateAns.mat"))
+    }
+    patients = []
+    for path, outcome in read_references(folder).items():
+        row = described.get(path.stem, Row(str(path), {}))
+        patients.append(
+            Patient(
+                path.stem,
+                file_name(path.stem),
+                [Recording(path, rate_hz=RATE_2016_HZ, segmentation=annotations.get(path.stem))],
+                labels=Labels(outcome=outcome if labelled else None),
+                group=row["database"] or path.resolve().parent.name,
+                other_ids=_person(row),
+                columns={name: row[name] for name in row.cells if row[name] and labelled},
+            )
+        )
+    unknown_people = f"{folder}: {APPENDIX!r} was not found, so each recording counts as another person"
+    return Dataset(patients, [unknown_people] if labelled and not appendix else [])
+
+
+def _find_appendix(folder: Path) -> Path | None:
+    """A sub-database may be read alone, and the release keeps its appendix beside the sub-databases."""
+    beside = (
+        path
+        for parent in folder.resolve().parents[:2]
+        for pattern in (APPENDIX, f"*/{APPENDIX}", f"annotations/*/{APPENDIX}")
+        for path in parent.glob(pattern)
+    )
+    return min(folder.rglob(APPENDIX), default=None) or next(beside, None)
+
+
+def _person(row: Row) -> list[str]:
+    if row["database"] not in PEOPLE:
+        return []
+    column, pattern = PEOPLE[row["database"]]
+    person = re.match(pattern, row[column])
+    return [f"{row['database']} {person[0]}"] if person else []
 
 
 def read_references(folder: Path) -> dict[Path, Outcome]:
     """The recordings that the REFERENCE.csv files anywhere under a folder list, each name once."""
     listed: dict[str, tuple[Path, Outcome]] = {}
-    for table in sorted(folder.rglob("REFERENCE.csv")):  # `validation` yields to the `training` it repeats
+    for table in sorted(folder.rglob(REFERENCE)):  # `validation` yields to the `training` it repeats
         for line in filter(str.strip, read_text(table).splitlines()):
             name, label, *_ = (cell.strip(' \t"') for cell in f"{line},".replace(";", ",").split(","))
             if label in OUTCOMES:
@@ -35,38 +83,3 @@ def read_references(folder: Path) -> dict[Path, Outcome]:
     if not listed:
         raise StethosError(f"{folder}: no REFERENCE.csv in or under it lists a recording")
     return dict(listed.values())
-
-
-def read_recordings(folder: Path, config: Config, console: Console) -> list[LoadedRecording]:
-    outcomes = read_references(folder)
-    annotations = {
-        path.name.removesuffix("_StateAns.mat"): path for path in sorted(folder.rglob("*_StateAns.mat"))
-    }
-    recordings = []
-    for path in console.progress(outcomes, "Reading", "recording"):
-        try:
-            samples = audio.read(path, highest_hz(config), RATE_HZ)
-            with naming(path):
-                sound, start_s = prepare(samples, config)
-            segments = read_states(annotations[path.stem]) if path.stem in annotations else NO_SEGMENTS
-        except StethosError as error:
-            console.warn(f"{error}; it is left out of training")
-            continue
-        recordings.append(LoadedRecording(sound, segments - (start_s, start_s, 0), outcome=outcomes[path]))
-    if not recordings:
-        raise StethosError(f"{folder}: no recording can be used")
-    return recordings
-
-
-def read_states(path: Path) -> NDArray[np.float64]:
-    """Rows of start in seconds, end in seconds and state. Stretches bracketed as noise are not annotated."""
-    try:
-        marks = [(float(sample), str(name)) for sample, name in loadmat(path, squeeze_me=True)["state_ans"]]
-    except Exception as error:  # on a damaged file, scipy raises whatever it happens to meet
-        raise StethosError(f"{path}: not a file of beat annotations ({error})") from error
-    rows, noisy = [], False
-    for (start, name), (end, _) in pairwise(marks):
-        noisy = name == "(N" or (noisy and name != "N)")
-        if not noisy and name.upper() in State.__members__:
-            rows.append(((start - 1) / RATE_HZ, (end - 1) / RATE_HZ, State[name.upper()]))  # counted from 1
-    return np.array(rows).reshape(-1, 3)

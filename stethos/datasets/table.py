@@ -1,87 +1,130 @@
-"""The patients of a labels.csv, which has a row for each recording."""
+"""The patients of a labels table, which has a row for each recording."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
-from stethos.datasets.dataset import Dataset
+from stethos.datasets.dataset import Dataset, once_each, some_names
 from stethos.datasets.loose_files import site_in, usual_spelling
+from stethos.datasets.rows import FILE, PATIENT, LabelsTable, file_name, patient_id, patient_key
 from stethos.errors import StethosError, naming
 from stethos.io.demographics import read_demographics
-from stethos.io.files import Finder
-from stethos.io.tables import YES_OR_NO, Row, first_spellings, meaning, read_table
+from stethos.io.tables import YES_OR_NO, Row, column_name, meaning
 from stethos.types import Demographics, Labels, Murmur, Outcome, Patient, Recording, patient_murmur
 
 PERSON = ("age", "sex", "height", "weight", "pregnant")
-COLUMNS = ("file", "patient", "murmur", "outcome", "site", *PERSON, "group")
+OPTIONAL = (
+    "murmur",
+    "outcome",
+    "site|auscultation site|recording location",
+    "age|age (years)|age_years",
+    "sex|gender",
+    "height|height (cm)|height_cm",
+    "weight|weight (kg)|weight_kg",
+    "pregnant|pregnancy|pregnancy status",
+    "group",
+    "fold",
+)
 MURMURS = {str(name): name for name in Murmur} | {
     word: Murmur.PRESENT if yes else Murmur.ABSENT for word, yes in YES_OR_NO.items()
 }
-OUTCOMES = {str(name): name for name in Outcome}
+OUTCOMES = {str(name): name for name in Outcome} | {
+    word: Outcome.ABNORMAL if yes else Outcome.NORMAL for word, yes in (YES_OR_NO | {"-1": False}).items()
+}
 LONGEST_ID = 60
 
 
-def read_spreadsheet(path: Path, labelled: bool) -> Dataset:
-    rows = read_table(path, "file", "patient")
-    reader = _Reader(path.parent, labelled, first_spellings(rows, "group"))
-    if unused := [name for name in rows[0].cells if name not in (*COLUMNS, "", "fold")]:
-        reader.warnings.append(f"{path}: these columns are not used: {', '.join(unused)}")
+def read_spreadsheet(path: Path, labelled: bool, targets: Sequence[str] = ()) -> Dataset:
+    table = LabelsTable(path, PATIENT, optional=OPTIONAL)
+    reader = _Reader(table, labelled)
+    patients = [reader.patient(rows) for rows in _rows_by_patient(table.rows)]
+    warnings = reader.warnings
+    if unused := _unused_columns(list(table.rows[0].cells), targets):
+        warnings.insert(0, f"{path}: these columns are not used: {', '.join(unused)}")
+    if unlisted := table.unlisted():
+        names = some_names([str(sound.relative_to(path.parent)) for sound in unlisted])
+        warnings.append(f"{path}: recordings that it does not list are not used: {names}")
+    return Dataset(patients, warnings)
+
+
+def _rows_by_patient(rows: Sequence[Row]) -> list[list[Row]]:
+    """A row with no sure id could be anyone's. Then no patient is known to be whole, so none is read."""
     by_patient: dict[str, list[Row]] = {}
+    errors = []
     for row in rows:
-        by_patient.setdefault(row.id("patient").casefold() or row.place, []).append(row)
-    return Dataset([reader.patient(its_rows) for its_rows in by_patient.values()], reader.warnings)
+        try:
+            by_patient.setdefault(patient_key(patient_id(row)), []).append(row)
+        except StethosError as error:
+            errors.append(f"{row.place}: {error}")
+    if errors:
+        raise StethosError(once_each(errors)[0])
+    return list(by_patient.values())
+
+
+def _unused_columns(header: Sequence[str], targets: Sequence[str]) -> list[str]:
+    used = {"", *map(column_name, targets)}
+    for column in (FILE, PATIENT, *OPTIONAL):
+        spellings = column.split("|")
+        used |= {spellings[0], *[name for name in header if name in spellings][:1]}
+    return [name for name in header if name not in used]
 
 
 class _Reader:
-    def __init__(self, folder: Path, labelled: bool, groups: Mapping[str, str]):
-        self.folder, self.labelled, self.groups, self.find = folder, labelled, groups, Finder()
-        self.listed: set[Path] = set()
+    def __init__(self, table: LabelsTable, labelled: bool):
+        self.table, self.labelled = table, labelled
         self.warnings: list[str] = []
 
     def patient(self, rows: Sequence[Row]) -> Patient:
         """What is said of a patient may stand in any one of their rows, or in all of them."""
         errors: list[str] = []
         facts: dict[str, Any] = {}
-        listings = []
+        recordings = []
         for row in rows:
             try:
                 with naming(row.place):
+                    recordings.append(self._recording(row))
                     _merge(facts, self._facts(row))
-                    listings.append(self._listing(row))
             except StethosError as error:
                 errors.append(str(error))
-        murmurs = [listing.murmur for listing in listings if listing.murmur]
+        murmurs = [recording.murmur for recording in recordings if recording.murmur]
         murmur = patient_murmur(murmurs) if murmurs else None
         if len(set(murmurs)) == 1:
-            listings = [replace(listing, murmur=murmur) for listing in listings]
-        id_, person = rows[0].id("patient"), Demographics(*map(facts.get, PERSON))
-        labels = Labels(murmur, facts.get("outcome"))
-        return Patient(id_, file_name(id_), listings, person, labels, facts.get("group"), errors=errors)
+            recordings = [replace(recording, murmur=murmur) for recording in recordings]
+        return Patient(
+            rows[0].id("patient"),
+            file_name(rows[0].id("patient")),
+            recordings,
+            Demographics(*map(facts.get, PERSON)),
+            Labels(murmur, facts.get("outcome")),
+            facts.get("group"),
+            errors=errors,
+            columns=_agreed_columns(recordings),
+        )
 
     def _facts(self, row: Row) -> dict[str, Any]:
-        if not 0 < len(row.id("patient")) <= LONGEST_ID:
-            raise StethosError(f"its patient needs an id of 1 to {LONGEST_ID} characters")
+        if len(row.id("patient")) > LONGEST_ID:
+            raise StethosError(f"its patient needs an id of at most {LONGEST_ID} characters")
         person, complaints = read_demographics(*(row[name] for name in PERSON))
         self.warnings += [f"{row.place}: {complaint}; it counts as missing" for complaint in complaints]
         return {
             "patient": row.id("patient"),
             "outcome": meaning("outcome", row["outcome"], OUTCOMES) if self.labelled else None,
-            "group": self.groups[row["group"]] or None,
+            "group": self.table.group(row),
             **dict(zip(PERSON, astuple(person), strict=True)),
         }
 
-    def _listing(self, row: Row) -> Recording:
-        if not row["file"]:
-            raise StethosError("its file is empty")
-        path = self.find(self.folder / row["file"].replace("\\", "/"))
-        if path in self.listed:
-            raise StethosError(f"{row['file']} is listed twice")
-        self.listed.add(path)
-        murmur = meaning("murmur", row["murmur"], MURMURS) if self.labelled else None
-        site = usual_spelling(row["site"]) or site_in(path)
-        return Recording(path, site, murmur, segmentation=path.parent / f"{path.stem}.tsv", row=row.place)
+    def _recording(self, row: Row) -> Recording:
+        path = self.table.file(row)
+        hidden = ("",) if self.labelled else ("", "murmur", "outcome")
+        return Recording(
+            path,
+            usual_spelling(row["site"]) or site_in(path),
+            meaning("murmur", row["murmur"], MURMURS) if self.labelled else None,
+            segmentation=path.parent / f"{path.stem}.tsv",
+            row=row.place,
+            columns={name: row[name] for name in row.cells if name not in hidden},
+        )
 
 
 def _merge(facts: dict[str, Any], more: dict[str, Any]) -> None:
@@ -90,6 +133,11 @@ def _merge(facts: dict[str, Any], more: dict[str, Any]) -> None:
             raise StethosError(f"its {name} is {value}, but an earlier row of this patient has {facts[name]}")
 
 
-def file_name(patient: str) -> str:
-    """An id as a name that stays inside its folder on every system."""
-    return re.sub(r'[\x00-\x1f/\\:*?"<>|%]|^\.', lambda unsafe: f"%{ord(unsafe[0]):02X}", patient)
+def _agreed_columns(recordings: Sequence[Recording]) -> dict[str, str]:
+    """The columns that have one value for this patient. An empty cell disagrees with nothing."""
+    texts: dict[str, list[str]] = {}
+    for recording in recordings:
+        for name, text in recording.columns.items():
+            if text and name not in ("file", "patient"):
+                texts.setdefault(name, []).append(text)
+    return {name: cells[0] for name, cells in texts.items() if len(set(map(column_name, cells))) == 1}

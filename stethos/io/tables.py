@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,9 +12,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from stethos.errors import StethosError, naming
-from stethos.io.files import MEGABYTE, read_text
+from stethos.io.files import MEGABYTE, read_text, size_of
 
 LABELS = "labels.csv"
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 LARGEST_BYTES = 100 * MEGABYTE
 ROWS_ABOVE_HEADER = 20
 MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "-"}
@@ -33,55 +35,117 @@ class Row:
         return "" if text.casefold() in MISSING else text
 
     def id(self, column: str) -> str:
-        """A cell that names someone, where 7.0 is what a spreadsheet made of 7."""
-        return re.sub(r"^(\d+)[.,]0$", r"\1", self.cells.get(column, ""))
+        """A cell that names someone or something. A file's name keeps its own spaces and accents."""
+        text = self.cells.get(column, "")
+        return as_typed(text) if column == "file" else plain_id(text)
 
     def required(self, column: str) -> str:
-        if not self.cells[column]:
+        if not self.id(column):
             raise StethosError(f"{self.place}: its {column} is empty")
         return self.id(column)
 
 
-def read_table(path: Path, *columns: str) -> list[Row]:
-    """The rows below the header that has these columns. A column may be named `one|another`."""
-    text = read_text(path, LARGEST_BYTES)
-    with naming(path):
-        delimiter, above, header = _find_header(text, columns)
-        if twice := [name for name in header if name and header.count(name) > 1]:
-            raise StethosError(f"it has two columns named {twice[0]!r}")
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-        try:
-            lines = [[cell.strip() for cell in line] for line in reader]
-        except csv.Error as error:
-            raise StethosError(
-                f"line {reader.line_num} is not CSV, perhaps for a stray quote ({error})"
-            ) from error
-    rows = []
-    for number, cells in enumerate(lines[above + 1 :], start=above + 2):
-        if any(cells[len(header) :]):
+def as_typed(text: str) -> str:
+    """7 for 7.0, which is what a spreadsheet makes of 7."""
+    return re.sub(r"^(-?\d+)[.,]0$", r"\1", text)
+
+
+def plain_id(text: str) -> str:
+    """One spelling for ids that look the same: single spaces, composed accents, and nothing invisible."""
+    visible = "".join(char for char in text if unicodedata.category(char) != "Cf")
+    return as_typed(" ".join(unicodedata.normalize("NFC", visible).split()))
+
+
+def column_name(text: str) -> str:
+    return plain_id(text).casefold()
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv", *WORKBOOKS)
+
+
+def read_table(path: Path, *columns: str, optional: Sequence[str] = ()) -> list[Row]:
+    """The rows below the header that has these columns, from CSV or a workbook.
+
+    A column may be named `one|another`. Its cells are then also found under `one`.
+    """
+    names = _Names(columns, optional)
+    above, lines = (_read_workbook if path.suffix.lower() in WORKBOOKS else _read_csv)(path, names)
+    header = [column_name(cell) for cell in lines[above]]
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise StethosError(f"{path}: it has two columns named {twice[0]!r}")
+    aliases, rows = names.aliases_in(header), []
+    for number, line in enumerate(lines[above + 1 :], start=above + 2):
+        texts = [cell.strip() for cell in line]
+        if any(texts[len(header) :]):
             raise StethosError(f"{path}, row {number}: it has more cells than the header has names")
-        if any(cells):
+        if any(texts):
+            cells = dict(zip(header, texts + [""] * len(header), strict=False))
             rows.append(
-                Row(f"{path}, row {number}", dict(zip(header, cells + [""] * len(header), strict=False)))
+                Row(f"{path}, row {number}", cells | {name: cells[aliases[name]] for name in aliases})
             )
     if not rows:
         raise StethosError(f"{path}: it has no rows below its header")
     return rows
 
 
-def _find_header(text: str, columns: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The delimiter, the number of title rows and the names, with each of `columns` under its first one."""
-    aliases = {alias: column.split("|")[0] for column in columns for alias in column.split("|")}
-    wanted = lacking = list(dict.fromkeys(aliases.values()))
-    for delimiter in ",;\t":
-        top = csv.reader(io.StringIO(text[:100_000]), delimiter=delimiter, skipinitialspace=True)
-        for above, cells in enumerate(islice(top, ROWS_ABOVE_HEADER)):
-            names = [cell.strip().casefold() for cell in cells]
-            header = [name if aliases.get(name) in names else aliases.get(name, name) for name in names]
-            lacking = min(lacking, [name for name in wanted if name not in header], key=len)
-            if not lacking:
-                return delimiter, above, header
-    raise StethosError(f"its header row has no column {' or '.join(map(repr, lacking))}")
+class _Names:
+    """The columns that a reader asks for, and the search for a header that has them."""
+
+    def __init__(self, required: Sequence[str], optional: Sequence[str]) -> None:
+        self.spellings = [column.split("|") for column in (*required, *optional)]
+        self.required = self.lacking = [column.split("|")[0] for column in required]
+
+    def aliases_in(self, header: Sequence[str]) -> dict[str, str]:
+        """What the header calls each column that it has."""
+        return {names[0]: name for names in self.spellings for name in reversed(names) if name in header}
+
+    def find_header(self, lines: Iterable[Sequence[str]]) -> int | None:
+        """The number of title rows above the header."""
+        for above, cells in enumerate(islice(lines, ROWS_ABOVE_HEADER)):
+            found = self.aliases_in([column_name(cell) for cell in cells])
+            if not (lacking := [name for name in self.required if name not in found]):
+                return above
+            self.lacking = min(self.lacking, lacking, key=len)
+        return None
+
+    def no_header(self) -> StethosError:
+        return StethosError(f"its header row has no column {' or '.join(map(repr, self.lacking))}")
+
+
+def _read_csv(path: Path, names: _Names) -> tuple[int, list[list[str]]]:
+    text = read_text(path, LARGEST_BYTES)
+    with naming(path):
+        for delimiter in ",;\t":
+            top = csv.reader(io.StringIO(text[:100_000]), delimiter=delimiter, skipinitialspace=True)
+            if (above := names.find_header(top)) is None:
+                continue
+            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+            try:
+                return above, list(reader)
+            except csv.Error as error:
+                raise StethosError(
+                    f"line {reader.line_num} is not CSV, perhaps for a stray quote ({error})"
+                ) from error
+        raise names.no_header()
+
+
+def _read_workbook(path: Path, names: _Names) -> tuple[int, list[list[str]]]:
+    from stethos.io.workbooks import read_sheets
+
+    with naming(path):
+        if size_of(path) > LARGEST_BYTES:
+            raise StethosError(f"it is larger than the limit of {LARGEST_BYTES // MEGABYTE} MB")
+        tables = {
+            name: (above, lines)
+            for name, lines in read_sheets(path).items()
+            if (above := names.find_header(lines)) is not None
+        }
+        if not tables:
+            raise names.no_header()
+        if len(tables) > 1:  # reading one would lose the other's rows
+            raise StethosError(f"its sheets {' and '.join(map(repr, tables))} each hold a table; keep one")
+    return tables.popitem()[1]
 
 
 def first_spellings(rows: Sequence[Row], column: str) -> dict[str, str]:
@@ -105,7 +169,7 @@ def decimal(text: str) -> float:
 
 def meaning(name: str, text: str, words: Mapping[str, T]) -> T | None:
     """What a word stands for, whatever its letter case. No word stands for None."""
-    spelt = re.sub(r"^(\d)[.,]0+$", r"\1", text.strip().casefold())  # spreadsheets make 1.0 of 1
+    spelt = as_typed(re.sub("(?<=[.,]0)0+$", "", text.strip().casefold()))  # 1.00 is 1 too
     for word, value in words.items():
         if word.casefold() == spelt:
             return value

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from stethos import WEIGHTS
-from stethos.datasets.cinc2016 import read_recordings
+from stethos.datasets.examples import read_cases
 from stethos.harness import weights
 from stethos.harness.checkpoints import resumable
 from stethos.harness.parallel import fit_folds
@@ -23,7 +23,7 @@ SHIPPED = {"paper": WEIGHTS / "common-paper"}
 
 def pretrain(data: Path, folder: Path, config: Config, console: Console) -> None:
     """Normal against abnormal trains the outcome head, and annotated beats the segmentation."""
-    recordings = read_recordings(data, config, console)
+    recordings = [recording for case in read_cases(data, config, console) for recording in case.recordings]
     model_folder.claim(folder, KIND)
     task = HeartTask(record_tape(recordings, config), np.arange(len(recordings)), config)
     with resumable(folder) as checkpoints:
