@@ -12,7 +12,7 @@ from stethos.datasets.loose_files import sort_into_patients
 from stethos.errors import StethosError, naming
 from stethos.io.console import Console
 from stethos.io.files import MARK, claim_file, size_of
-from stethos.report import words
+from stethos.report import terminal, words
 from stethos.types import NOBODY, Demographics, Patient
 
 
@@ -63,7 +63,7 @@ def screen(
     in_sight = len(patients) == 1 or sys.stdout.isatty()  # then the results are progress enough
     for patient in patients if in_sight else console.progress(patients, "Screening", "patient"):
         result = model.screen_patient(patient)
-        print(json.dumps(result.as_dict()) if as_json else words.terminal_table(result), flush=True)
+        print(json.dumps(result.as_dict()) if as_json else terminal.patient_text(result), flush=True)
         if result.error:
             console.say(f"error: {result.error}", level=0)
             all_read = False
@@ -76,7 +76,7 @@ def screen(
     if as_json:
         console.say(" ".join(notes))
     else:
-        print(words.paragraphs(notes))
+        print(terminal.paragraphs(notes))
     if any(seen) or len(patients) > 1:
         console.tell_seen(sum(seen), len(seen))
     if report:

@@ -1,11 +1,10 @@
-"""Results in plain words, for the terminal and the report alike."""
+"""Results in plain words, for the terminal, the report and the app alike."""
 
-import textwrap
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from stethos.errors import printable
-from stethos.types import AGE_GROUPS, USUAL_SITES, Murmur, Outcome
+from stethos.types import AGE_GROUPS, USUAL_SITES, Murmur, NextStep, Outcome
 
 if TYPE_CHECKING:
     from stethos.inference.model import HeartModel
@@ -13,6 +12,36 @@ if TYPE_CHECKING:
 
 UNTOLD = "-"
 COLUMNS = ("Recording", "Site", "Murmur", "Probability", "Quality", "Heart rate", "Timing", "Grade", "Length")
+HEADLINES = {
+    NextStep.REFER: "Refer to a doctor",
+    NextStep.RECORD_AGAIN: "Record again",
+    NextStep.RECORD_MORE_SITES: "Record more sites",
+    NextStep.NONE: "No murmur found",
+}
+CIRCOR_CAMPAIGNS = {"CC2014", "CC2015"}
+
+
+class Summary(TypedDict):
+    """A patient's result in words. It is plain data, ready for JSON."""
+
+    next_step: str | None  # as in the JSON, to sort or colour by
+    headline: str  # the next step in a few words, with no full stop
+    murmur: str  # the label, or UNTOLD
+    probability: str  # of a murmur, such as "24%", or UNTOLD
+    lines: list[str]  # whole sentences that explain the headline, the most important first
+    cells: list[list[str]]  # for each recording, what stands under the COLUMNS
+
+
+def summary(patient: "PatientResult") -> Summary:
+    lines = [*_finding(patient), *_poor_recordings(patient), *_what_follows(patient), *_others(patient)]
+    return Summary(
+        next_step=_next_step(patient) and str(_next_step(patient)),
+        headline=_headline(patient),
+        murmur=str(patient.murmur or UNTOLD),
+        probability=murmur_probability(patient),
+        lines=[printable(line) for line in lines],
+        cells=[cells(recording) for recording in patient.recordings],
+    )
 
 
 def percent(share: float | None) -> str:
@@ -23,6 +52,7 @@ def percent(share: float | None) -> str:
 
 
 def murmur_probability(result: "Result") -> str:
+    """UNTOLD where nothing could be judged, since the probabilities are then only a convention."""
     return percent(result.probabilities[Murmur.PRESENT] if result.verdict.judged else None)
 
 
@@ -30,71 +60,141 @@ def cells(recording: "RecordingResult") -> list[str]:
     """What stands under the COLUMNS."""
     rate, seconds = recording.heart_rate, recording.duration_s
     values = (
-        *(recording.path and recording.path.name, recording.site, recording.murmur),
-        *(murmur_probability(recording), recording.quality, rate and f"{rate:.0f}/min"),
-        *(recording.timing, recording.grade, None if seconds is None else f"{seconds:.1f} s"),
+        _name(recording),
+        recording.site,
+        recording.murmur,
+        murmur_probability(recording),
+        "unreadable" if recording.error else recording.quality,
+        rate and f"{rate:.0f}/min",
+        recording.timing,
+        recording.grade,
+        None if seconds is None else f"{seconds:.1f} s",
     )
     return [printable(value or UNTOLD) for value in values]
 
 
-def finding(patient: "PatientResult") -> str:
-    """What the murmur label means for this patient."""
-    if patient.murmur is None:
-        return (
-            "This patient could not be screened." if patient.error else "This model does not judge murmurs."
-        )
-    if patient.murmur is Murmur.UNKNOWN:
-        return "A murmur can be neither confirmed nor ruled out."
-    probability = f"The probability of one is {murmur_probability(patient)}."
+def site_name(site: str) -> str:
+    return f"{USUAL_SITES[site]} area ({site})" if site in USUAL_SITES else f"site {site}"
+
+
+def _headline(patient: "PatientResult") -> str:
+    if _next_step(patient) is None:
+        return "Could not be screened" if patient.error else "This model does not judge murmurs"
+    return "Check the files" if _only_files_at_fault(patient) else HEADLINES[_next_step(patient)]
+
+
+def _only_files_at_fault(patient: "PatientResult") -> bool:
+    """Recording again does not help where a file is missing, or is no audio."""
+    poor = _to_repeat(patient)
+    return patient.murmur is Murmur.UNKNOWN and bool(poor) and all(recording.error for recording in poor)
+
+
+def _finding(patient: "PatientResult") -> Iterator[str]:
     if patient.murmur is Murmur.PRESENT:
-        places = [its.site or cells(its)[0] for its in patient.recordings if its.murmur is Murmur.PRESENT]
-        return f"A murmur was flagged at {printable(', '.join(dict.fromkeys(places)))}. {probability}"
-    return f"No murmur was flagged. {probability}"
+        flagged = [recording for recording in patient.recordings if recording.murmur is Murmur.PRESENT]
+        yield f"A murmur was flagged {_listed(map(_place, flagged))}."
+        yield _probability_and_threshold(patient)
+    elif patient.murmur is Murmur.UNKNOWN:
+        yield "It is not clear whether there is a murmur."
+    elif patient.murmur is Murmur.ABSENT:
+        yield "No murmur was found. This does not rule out heart disease."
+        yield _probability_and_threshold(patient)
 
 
-def advice(patient: "PatientResult") -> list[str]:
-    """What to do again, and what an Absent does not cover."""
-    poor = (recording for recording in patient.recordings if recording.reason)
-    lines = [f"{cells(its)[0]} is poor: {printable(its.reason)}. Record it again." for its in poor]
+def _place(recording: "RecordingResult") -> str:
+    return (
+        f"at the {site_name(recording.site)}" if recording.site else f"in {_name(recording) or 'a recording'}"
+    )
+
+
+def _probability_and_threshold(patient: "PatientResult") -> str:
+    threshold = getattr(patient, "murmur_threshold", None)
+    shown, limit = murmur_probability(patient), percent(threshold)
+    if threshold is None:
+        return f"Probability of a murmur: {shown}."
+    if shown == limit and patient.murmur is Murmur.ABSENT and shown[0].isdigit():
+        shown = f"just under {shown}"
+    return f"Probability of a murmur: {shown}. A murmur is flagged at {limit} or more."
+
+
+def _poor_recordings(patient: "PatientResult") -> Iterator[str]:
     if patient.error and not patient.recordings:
-        lines.append(printable(patient.error))
-    if patient.murmur is Murmur.ABSENT and (missing := patient.sites_not_heard):
-        named = ", ".join(f"{site} ({USUAL_SITES[site]})" for site in missing)
-        unplaced = any(recording.site is None for recording in patient.recordings)
-        doubt = ", as far as the files' names tell" if unplaced else ""
-        lines.append(f"Not heard{doubt}: {named}. A murmur may sound at only one site.")
-    return lines
-
-
-def referral(result: "Result") -> str:
-    return {Outcome.ABNORMAL: "refer", Outcome.NORMAL: "do not refer", None: UNTOLD}[result.outcome]
-
-
-def notes(model: "HeartModel", adults: bool) -> list[str]:
-    """What a reader has to know once: how often each answer is wrong, and what it is not."""
-    rates, lines = model.history["error_rates"] or {}, []
-    tested = f"In {rates.get('patients')} patients held out in training"
-    found, clear = rates.get("murmur_sensitivity"), rates.get("murmur_specificity")
-    if found is not None and clear is not None:
-        lines.append(
-            f"{tested}, the model flagged {percent(found)} of those with a murmur "
-            f"and {percent(1 - clear)} of those without."
-        )
-    if "outcome" in model.decider.taught:
-        lines.append(
-            '"Refer" (the outcome Abnormal) is a rule for whom to send to a specialist, not a finding.'
-        )
-        found, clear = rates.get("outcome_sensitivity"), rates.get("outcome_specificity")
-        if found is not None and clear is not None:
-            lines[-1] += (
-                f" {tested}, it referred {percent(found)} of those with an abnormal heart, "
-                f"and also {percent(1 - clear)} of those with a healthy one."
-            )
+        yield f"Cause: {patient.error}."
+    for number, recording in enumerate(patient.recordings, start=1):
+        if not recording.reason:
+            continue
+        subject = _name(recording) or f"Recording {number}"
+        if recording.site:
+            subject += f", from the {site_name(recording.site)},"
+        cause, _, remedy = recording.reason.partition("; ")
+        if recording.error:
+            yield f"{subject} could not be read: {recording.reason}."
+        elif getattr(recording, "replaced", False):
+            yield f"{subject} is poor: {cause}. A good recording of the same site is used in its place."
         else:
-            lines[-1] += " Its error rates have not been measured for this model."
+            remedy = remedy or "record it again"
+            yield f"{subject} is poor: {cause}. {remedy[0].upper()}{remedy[1:]}."
+
+
+def _what_follows(patient: "PatientResult") -> Iterator[str]:
+    if _next_step(patient) is NextStep.RECORD_AGAIN and not _only_files_at_fault(patient):
+        if not _to_repeat(patient):
+            yield "The recordings are too unclear as a whole. Record each site again, in a quiet room."
+        yield "If the new recording is poor too, refer the patient to a doctor."
+    if _next_step(patient) is NextStep.RECORD_MORE_SITES:
+        missing = _listed(map(site_name, patient.sites_not_heard))
+        yield f"Not recorded: {missing}. Some murmurs can be heard at only one site."
+        if any(recording.site is None for recording in patient.recordings):
+            yield "A recording with no site counts for none. Put AV, PV, TV or MV in the name of its file."
+
+
+def _others(patient: "PatientResult") -> Iterator[str]:
+    """What else the model was trained to tell. None of it is advice."""
+    if patient.murmur is None and patient.outcome and patient.verdict.judged:
+        abnormal = percent(patient.probabilities[Outcome.ABNORMAL])
+        yield f"Predicted outcome: {patient.outcome}. Probability of Abnormal: {abnormal}."
+    for name, target in (getattr(patient, "targets", None) or {}).items():
+        if target and target["probability"] is not None:
+            label = {True: "flagged", False: "not flagged", None: "not clear"}[target["label"]]
+            yield f"{name}: {label}. Probability: {percent(target['probability'])}."
+
+
+def _listed(items: Iterable[str]) -> str:
+    *others, last = dict.fromkeys(items)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def notes(model: "HeartModel", adults: bool = False) -> list[str]:
+    """What a reader has to know once: how often the model is wrong, and on whom that was measured."""
+    lines = list(_error_rates(model))
     if adults and _learnt_from_children(model.history):
         lines.append("The model learnt mostly from children, so it is less reliable for an adult.")
-    return [*lines, "This is no diagnosis, and Stethos is no medical device."]
+    return [*lines, "This is not a diagnosis, and Stethos is not a medical device."]
+
+
+def _error_rates(model: "HeartModel") -> Iterator[str]:
+    rates = model.history["error_rates"] or {}
+    task = "murmur" if "murmur" in _tasks(model) else "outcome"
+    found, cleared = rates.get(f"{task}_sensitivity"), rates.get(f"{task}_specificity")
+    if found is None or cleared is None:
+        yield "The error rates of this model have not been measured."
+        return
+    verb, condition = (
+        ("flagged", "a murmur") if task == "murmur" else ("said Abnormal for", "an abnormal outcome")
+    )
+    yield (
+        f"In a test, the model {verb} {percent(found)} of the patients with {condition}, "
+        f"and also {percent(1 - cleared)} of those without."
+    )
+    trained_on = model.history["trained_on"]
+    if trained_on["group"].keys() == CIRCOR_CAMPAIGNS:
+        who = f"{rates['patients']} patients in Brazil, nearly all children, with one type of stethoscope"
+    else:
+        who = f"{rates['patients']} patients from the model's own training data"
+    yield (
+        f"That was measured by cross-validation on {who}. "
+        "With other patients or equipment, it may be wrong more often."
+    )
 
 
 def _learnt_from_children(history: dict[str, Any]) -> bool:
@@ -107,15 +207,33 @@ def _learnt_from_children(history: dict[str, Any]) -> bool:
     return young > everyone / 2
 
 
-def terminal_table(patient: "PatientResult") -> str:
-    rows = [list(COLUMNS), *map(cells, patient.recordings)] if patient.recordings else []
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    lines += [f"Murmur: {patient.murmur or UNTOLD}. {finding(patient)}", *advice(patient)]
-    if patient.outcome:
-        lines.append(f"Referral rule: {referral(patient)}.")
-    return "\n  ".join([f"Patient {printable(patient.patient)}", *lines]) + "\n"
+# Until the results have these themselves.
+def _next_step(patient: Any) -> Any:
+    absent = NextStep.RECORD_MORE_SITES if patient.sites_not_heard else NextStep.NONE
+    steps = {Murmur.PRESENT: NextStep.REFER, Murmur.UNKNOWN: NextStep.RECORD_AGAIN, Murmur.ABSENT: absent}
+    return getattr(patient, "next_step", steps.get(patient.murmur))
 
 
-def paragraphs(lines: Sequence[str]) -> str:
-    return "\n".join(textwrap.fill(line, 100) for line in lines)
+def _to_repeat(patient: Any) -> Any:
+    return getattr(patient, "recordings_to_repeat", [poor for poor in patient.recordings if poor.reason])
+
+
+def _name(recording: Any) -> Any:
+    return getattr(recording, "name", recording.path and recording.path.name)
+
+
+def _tasks(model: Any) -> Any:
+    return model.tasks if hasattr(model, "tasks") else model.decider.taught
+
+
+# Until the page uses `summary`.
+def finding(patient: "PatientResult") -> str:
+    return summary(patient)["headline"] + "."
+
+
+def advice(patient: "PatientResult") -> list[str]:
+    return summary(patient)["lines"]
+
+
+def referral(result: "Result") -> str:
+    return result.outcome or UNTOLD
