@@ -15,9 +15,9 @@ WORDS = YES_OR_NO | {
 
 def with_targets(patients: Sequence[Patient], targets: Sequence[str]) -> list[Patient]:
     """A patient is yes if any of their rows is, and has no label if all of them are empty."""
-    columns = set(
+    columns = {
         name for patient in patients for holder in (patient, *patient.recordings) for name in holder.columns
-    )
+    }
     for target in targets:
         if column_name(target) not in columns:
             known = f"; the columns are {', '.join(name[:30] for name in sorted(columns))}" if columns else ""
