@@ -66,13 +66,18 @@ def under_conditions(
             cached(cache, f"{name}/{visit.patient.name}", partial(_damage, visit, table[name]))
         )
 
-    rows, said = [], []
+    rows, said = [], {}
     for name in table:
         results = [[screen(visit, name) for visit in group] for group in groups]
-        said.append(np.concatenate([shares(group) for group in results]))
+        said[name] = np.concatenate([shares(group) for group in results])
         recordings = [recording for group in results for result in group for recording in result.recordings]
-        rows.append([name, *percentages(said[-1]), commonest_reason(recordings)])
-    rows.append([f"Mean of {len(table)}", *percentages(np.mean(said, axis=0)), ""])
+        rows.append([name, *percentages(said[name]), commonest_reason(recordings)])
+    added = [name for name in table if name.endswith("dB")]
+    others = [name for name in table if name not in added]
+    for kind, names in (("noises", added), ("kinds of processing", others), ("in all", list(table))):
+        if names:
+            mean = np.mean([said[name] for name in names], axis=0)
+            rows.append([f"Mean of {len(names)} {kind}", *percentages(mean), ""])
     header = ["Murmur: Present", "Unknown", "Absent", "Healthy: Present", "Unknown", "Absent"]
     print(format_table([title, *header, "Commonest reason"], rows))
 
@@ -128,6 +133,8 @@ def main() -> None:
     visits, count, cache = load_visits(arguments), arguments.patients, arguments.cache
     wanted = arguments.only or GROUPS
     real = {name: sounds.recorded(getattr(arguments, option)) for option, name in REAL_SOUNDS.items()}
+    noises = {name: sounds.muffled(source) for name, source in real.items()} | MADE_SOUNDS
+    noises["Breath"] = real["Breath"]  # it was recorded through a stethoscope
 
     if "harsh" in wanted or "mild" in wanted:
         groups = [
@@ -142,7 +149,7 @@ def main() -> None:
             f"Right when clean: {len(groups[0])} patients with a murmur and {len(groups[1])} healthy ones.\n"
         )
         for title, make in (("Harsh", conditions.harsh), ("Mild", conditions.mild)):
-            table = make(real | MADE_SOUNDS)
+            table = make(noises)
             table = {name: table[name] for name in table if re.search(arguments.condition, name, re.I)}
             if table and title.lower() in wanted:
                 under_conditions(title, table, groups, cache)

@@ -47,6 +47,11 @@ def recorded(folder: Path) -> Source:
     return play
 
 
+def muffled(source: Source) -> Source:
+    """A room's sound comes through the chest piece, which leaves most of its power in a murmur's band."""
+    return lambda rng, size: filtered(source(rng, size), "lowpass", 200 * 2 ** rng.uniform(0, 2))
+
+
 def drift(rng: Generator, size: int, turns_hz: float) -> Array:
     """A smooth random curve of about unit size."""
     times_s = np.arange(size, dtype=np.float32) / RATE_HZ
