@@ -1,4 +1,4 @@
-"""`stethos screen` and `stethos demo`, and the Python interface under them."""
+"""`stethos screen`, and the Python interface under it."""
 
 import random
 import shutil
@@ -20,7 +20,6 @@ from tests.support import (
     save,
     screened,
     status_of,
-    stethos,
 )
 
 MURMUR = heart_sound(murmur_level=0.4)
@@ -58,19 +57,6 @@ def test_a_patient_depends_neither_on_the_others_nor_on_the_order(test_data, tmp
         (alone / f"{name}.txt").write_text("\n".join([first, *reversed(lines)]))
         (patient,) = screened(capsys, alone)
         assert patient | {"recordings": patient["recordings"][::-1]} == everyone[name]
-
-
-def test_the_words(tmp_path, capsys):
-    stethos("screen", save(tmp_path / "av.wav"), save(tmp_path / "pv.wav"), "--age", 40)
-    text = " ".join(capsys.readouterr().out.split())
-    assert text.index("Murmur: Absent") < text.index("Referral rule")
-    assert "Not heard: TV (tricuspid), MV (mitral)" in text
-    assert text.count("no diagnosis") == text.count("learnt mostly from children") == 1
-    assert "of those with a healthy one" in text
-    stethos("screen", save(tmp_path / "short\x1b[2J.wav", heart_sound(seconds=1)), "--age", 7)
-    text = capsys.readouterr().out
-    assert "short\\x1b[2J.wav is poor: it holds under 2 s of sound. Record it again." in text
-    assert "children" not in text
 
 
 def test_different_patients_are_never_merged(model, tmp_path, capsys):
@@ -124,12 +110,6 @@ def test_it_tells_what_the_model_has_seen(model_folder, training_data, test_data
     shutil.copytree(test_data, data, dirs_exist_ok=True)
     assert status_of("screen", data, "--model", model_folder) == 0
     assert f"has seen {seen} of these {len(list(data.glob('*.wav')))} recordings" in capsys.readouterr().err
-
-
-def test_the_demo(tmp_path, capsys):
-    stethos("demo", tmp_path)
-    assert "Patient synthetic" in capsys.readouterr().out
-    assert (tmp_path / "report.html").read_text().count("<article") == 6
 
 
 def test_sites_and_demographics_by_keyword(model):

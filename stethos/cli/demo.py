@@ -4,7 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from stethos.cli.parser import CommandLine
+from stethos.errors import printable
 from stethos.io.console import Console
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 def register(commands: CommandLine) -> None:
@@ -12,11 +15,21 @@ def register(commands: CommandLine) -> None:
 
 
 def demo(arguments: Namespace, console: Console) -> None:
-    """Screen a few synthetic patients with the shipped model, and write their report."""
+    """Screen four real children's hearts with the shipped model, and write their report."""
     from stethos.cli import screening
+    from stethos.cli.saving import Destinations
     from stethos.datasets.folders import read_dataset
-    from stethos.datasets.synthetic import write_patients
+    from stethos.io.files import make_folder, write_unless_different
 
-    write_patients(arguments.folder / "patients", 6, seed=3)
-    patients = read_dataset(arguments.folder / "patients", labelled=False).patients
-    screening.screen(patients, "shipped", console, report=arguments.folder / "report.html")
+    data = arguments.folder / "examples"
+    make_folder(data)
+    for path in sorted(EXAMPLES.iterdir()):
+        write_unless_different(data / path.name, path.read_bytes())
+    patients = read_dataset(data, labelled=False).patients
+    destinations = Destinations(report=arguments.folder / "report.html")
+    screening.screen(patients, "shipped", destinations, console)
+    print(
+        "\nThese are real recordings from the CirCor DigiScope data set (J. Oliveira and others; ODC-By).\n"
+        "The model was trained on them, so they do not show how often it is right.\n"
+        f"To try other commands on them, use the copies in {printable(data)}."
+    )

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from stethos.datasets.rows import file_name
 from stethos.datasets.sites import SPELLINGS, find_site, site_in, site_of_folder, usual_spelling
 from stethos.errors import StethosError
-from stethos.io.files import file_name, folded
+from stethos.io.files import folded
 from stethos.types import NOBODY, Demographics, Patient, Recording
 
 __all__ = ["each_alone", "names_agree", "site_in", "sort_into_patients", "usual_spelling"]
@@ -67,6 +68,8 @@ def sort_into_patients(
 
 def each_alone(paths: Sequence[Path], person: Demographics = NOBODY) -> list[Patient]:
     """A patient for each file. The id is the file's name, with as much of its path as tells it apart."""
+    if not paths:
+        return []
     places = {Path(os.path.abspath(path)): path for path in paths}
     top = Path(os.path.commonpath([place.parent for place in places]))
     within = [place.relative_to(top) for place in places]

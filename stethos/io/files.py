@@ -62,11 +62,6 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def file_name(patient: str) -> str:
-    """An id as a name that stays inside its folder on every system."""
-    return re.sub(r'[\x00-\x1f/\\:*?"<>|%]|^\.', lambda unsafe: f"%{ord(unsafe[0]):02X}", patient)
-
-
 def make_folder(folder: Path) -> None:
     """Make sure, before the work starts, that its results can be written here."""
     with naming(folder):
@@ -112,3 +107,10 @@ def write_file(path: Path, content: bytes, sync: bool = True) -> None:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def write_unless_different(path: Path, content: bytes) -> None:
+    """For a file that people may edit, and that has no place for our mark."""
+    if first_bytes(path, len(content) + 1) not in (b"", content):
+        raise StethosError(f"{path}: it holds something else; choose another folder, or delete it")
+    write_file(path, content, sync=False)

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 
 
 def label_track(recording: "RecordingResult") -> bytes:
-    """Lines of start, end and label, in seconds of the file. Empty where no beats and no murmur were found."""
+    """Lines of start, end and label, in seconds of the file. Empty if there are no beats."""
     spans = [*(recording.segments or ()), *((*span, "murmur") for span in recording.murmur_spans)]
     return "".join(
         f"{start_s:.3f}\t{end_s:.3f}\t{label}\n" for start_s, end_s, label in sorted(spans)

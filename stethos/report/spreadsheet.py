@@ -6,7 +6,8 @@ from typing import Any
 
 from stethos.io.tables import as_csv
 
-PATIENT_COLUMNS = ("patient", "next_step", "patient_murmur")  # a table of ours starts with these
+PATIENT_COLUMNS = ("patient", "next_step", "patient_murmur")
+MARK = ",".join(PATIENT_COLUMNS).encode()  # a table of ours starts with it
 RECORDING_KEYS = (
     "quality",
     "reason",

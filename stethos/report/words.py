@@ -92,7 +92,7 @@ def _only_files_at_fault(patient: "PatientResult") -> bool:
 def _finding(patient: "PatientResult") -> Iterator[str]:
     if patient.murmur is Murmur.PRESENT:
         flagged = [recording for recording in patient.recordings if recording.murmur is Murmur.PRESENT]
-        yield f"A murmur was flagged {_listed(map(_place, flagged))}."
+        yield f"A murmur was flagged in: {_listed(map(_place, flagged))}."
         yield _probability_and_threshold(patient)
     elif patient.murmur is Murmur.UNKNOWN:
         yield "It is not clear whether there is a murmur."
@@ -102,9 +102,7 @@ def _finding(patient: "PatientResult") -> Iterator[str]:
 
 
 def _place(recording: "RecordingResult") -> str:
-    return (
-        f"at the {site_name(recording.site)}" if recording.site else f"in {_name(recording) or 'a recording'}"
-    )
+    return site_name(recording.site) if recording.site else _name(recording) or "a recording"
 
 
 def _probability_and_threshold(patient: "PatientResult") -> str:

@@ -1,0 +1,162 @@
+"""`stethos screen`: the files that it writes. Each place is checked before the work starts."""
+
+import csv
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stethos.challenge.outputs import writing_outputs
+from stethos.datasets.loose_files import each_alone
+from stethos.errors import StethosError
+from stethos.inference.results import PatientResult
+from stethos.inference.results_file import RESULTS, append_result, start_results
+from stethos.io.console import Console
+from stethos.io.files import (
+    MARK,
+    MEGABYTE,
+    claim_file,
+    first_bytes,
+    make_folder,
+    read_text,
+    write_file,
+    write_unless_different,
+)
+from stethos.report import spreadsheet
+from stethos.report.annotations import label_track
+from stethos.types import Patient
+
+if TYPE_CHECKING:
+    from stethos.inference.model import HeartModel
+
+Writer = Callable[[Patient, PatientResult], None]
+
+
+@dataclass(frozen=True)
+class Destinations:
+    report: Path | None = None
+    outputs: Path | None = None
+    table: Path | None = None
+    annotations: Path | None = None
+    ids_are_guesses: bool = False
+
+
+def open_writers(
+    stack: ExitStack,
+    to: Destinations,
+    patients: Sequence[Patient],
+    model: "HeartModel",
+    notes: Sequence[str],
+    console: Console,
+) -> list[Writer]:
+    """Each writer takes the results one by one, and finishes its work when the stack closes."""
+    if to.report and to.table and to.report.resolve() == to.table.resolve():
+        raise StethosError(f"{to.report}: the report and the table need a name each")
+    writers = []
+    if to.report:
+        writers.append(stack.enter_context(_report(to.report, patients, model, notes, console)))
+    if to.table:
+        writers.append(stack.enter_context(_table(to.table, patients, console)))
+    if to.annotations:
+        writers.append(_annotations(to.annotations, patients))
+    if to.outputs:
+        writers.append(stack.enter_context(_outputs(to.outputs, patients, to.ids_are_guesses, console)))
+    return writers
+
+
+@contextmanager
+def _outputs(
+    folder: Path, patients: Sequence[Patient], ids_are_guesses: bool, console: Console
+) -> Iterator[Writer]:
+    with writing_outputs(folder, (patient.name for patient in patients), console, ids_are_guesses) as run:
+        results: dict[str, PatientResult] = {}
+
+        def write(patient: Patient, result: PatientResult) -> None:
+            run.write(patient.name, patient.id, *result.verdict.as_output())
+            results[patient.name] = result
+
+        yield write
+        if _worth_keeping(folder, patients, results.values()):
+            start_results(folder, results)
+            for name, result in results.items():
+                append_result(folder, name, result)
+
+
+def _worth_keeping(folder: Path, patients: Sequence[Patient], results: Iterable[PatientResult]) -> bool:
+    """Whether `stethos evaluate` needs more than the Challenge's files, which otherwise stand alone."""
+    from_table = any(recording.row for patient in patients for recording in patient.recordings)
+    return (
+        from_table
+        or (folder / RESULTS).exists()
+        or any(
+            getattr(result, "targets", None) or any(one.seen for one in result.recordings)
+            for result in results
+        )
+    )
+
+
+@contextmanager
+def _report(
+    path: Path, patients: Sequence[Patient], model: "HeartModel", notes: Sequence[str], console: Console
+) -> Iterator[Writer]:
+    from stethos.report.page import write_report
+
+    claim_file(path, MARK)
+    _refuse_fewer(path, _patients_on_page(first_bytes(path)), len(patients))
+    results: list[PatientResult] = []
+    yield lambda _, result: results.append(result)
+    write_report(path, results, model, notes)
+    console.say(f"Wrote the report to {path}")
+
+
+def _patients_on_page(start: bytes) -> int:
+    if count := re.search(rb'<meta name="patients" content="(\d+)">', start):
+        return int(count[1])
+    return 2 if b"<title>Heart sound screening</title>" in start else 0  # older pages say only "several"
+
+
+@contextmanager
+def _table(path: Path, patients: Sequence[Patient], console: Console) -> Iterator[Writer]:
+    claim_file(path, spreadsheet.MARK)
+    if path.exists():
+        _header, *earlier = csv.reader(read_text(path, 1000 * MEGABYTE).splitlines() or [""])
+        _refuse_fewer(path, len({row[0] for row in earlier if row}), len(patients))
+    rows: list[spreadsheet.Row] = []
+    yield lambda _, result: rows.extend(spreadsheet.patient_rows(result.as_dict()))
+    write_file(path, spreadsheet.rows_csv(rows))
+    console.say(f"Wrote the table to {path}")
+
+
+def _refuse_fewer(path: Path, earlier: int, now: int) -> None:
+    """A look at one patient must not replace the results of a whole campaign."""
+    if now < earlier:
+        raise StethosError(
+            f"{path}: it holds more patients than the {now} screened now; choose another name, or delete it"
+        )
+
+
+def _annotations(folder: Path, patients: Sequence[Patient]) -> Writer:
+    """A label file is named after its recording. People edit such files, so a different one is kept."""
+    paths = [recording.path for patient in patients for recording in patient.recordings]
+    names = {os.path.abspath(single.recordings[0].path): single.name for single in each_alone(paths)}
+    if any((folder / f"{patient.name}.txt").exists() and _lists_sounds(patient) for patient in patients):
+        raise StethosError(
+            f"{folder}: label files here would be taken for patient files; choose another folder"
+        )
+    make_folder(folder)
+
+    def write(patient: Patient, result: PatientResult) -> None:
+        for recording, judged in zip(patient.recordings, result.recordings, strict=False):
+            if not judged.error:
+                name = names[os.path.abspath(recording.path)]
+                write_unless_different(folder / f"{name}.txt", label_track(judged))
+
+    return write
+
+
+def _lists_sounds(patient: Patient) -> bool:
+    """Only a Challenge patient file states its recordings' rate."""
+    return any(recording.rate_hz for recording in patient.recordings)
