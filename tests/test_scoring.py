@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from stethos.challenge.runs import record_runs
 from stethos.challenge.scores import mean_cost
 from stethos.metrics import curve_areas
 from tests.support import script, shared, succeed
@@ -72,3 +73,67 @@ def test_curve_areas_agree_with_scikit_learn(rows):
 
 def test_a_miss_costs_five_treatments():
     assert mean_cost(np.array([True]), np.array([False])) == 10 + 25 + 50_000
+
+
+# The true labels, then the output's classes, labels and probabilities.
+FIVE_PATIENTS = [
+    ("Present", "Abnormal", "Present,Unknown,Absent,Abnormal,Normal", "1,0,0,1,0", ".9,.05,.05,.9,.1"),
+    ("present", "Abnormal", "normal,abnormal,absent,unknown,present", "T,0,0,0,1.0", ".7,.3,.5,.1,.4"),
+    ("Unknown", "Normal", "Present,Unknown,Absent,Abnormal,Normal", "0,1,0,True,0", ".1,.8,.1,.6,.4"),
+    ("Absent", "Normal", "Present,Unknown,Absent,Abnormal,Normal", "0,0,0,1,1", ".5,.1,.4,.6,.4"),
+    ("Absent", "Abnormal", "Present,Unknown,Absent,Abnormal,Normal", "0,1,0,0,1", ".2,.6,.2,.3,.7"),
+]
+# Worked out from the Challenge's definitions. The fourth patient's no label and two labels count as Present
+# and Abnormal. So the murmur gets 13 of 15 points and refers all: 10 + 10,000 + 10,000 * 3/5. The outcome
+# gets 5 of 17, refers 3/5, treats one and misses two: 10 + 1,108.682 + (10,000 + 2 * 50,000) / 5.
+FIVE_PATIENTS_SCORES = """\
+#Murmur scores
+AUROC,AUPRC,F-measure,Accuracy,Weighted Accuracy,Cost
+0.833,0.806,0.489,0.600,0.867,16010.000
+
+#Outcome scores
+AUROC,AUPRC,F-measure,Accuracy,Weighted Accuracy,Cost
+0.333,0.617,0.167,0.200,0.294,23118.682
+
+#Murmur scores (per class)
+Classes,Present,Unknown,Absent
+AUROC,0.833,1.000,0.667
+AUPRC,0.833,1.000,0.583
+F-measure,0.800,0.667,0.000
+Accuracy,1.000,1.000,0.000
+
+#Outcome scores (per class)
+Classes,Abnormal,Normal
+AUROC,0.333,0.333
+AUPRC,0.733,0.500
+F-measure,0.333,0.000
+Accuracy,0.333,0.000
+
+"""
+
+
+def test_every_figure_of_a_case_with_known_answers(tmp_path):
+    files = {}
+    for number, (murmur, outcome, *output) in enumerate(FIVE_PATIENTS):
+        files[f"labels/{number}.txt"] = f"{number} 0 4000\n#Murmur: {murmur}\n#Outcome: {outcome}\n"
+        files[f"outputs/{number}.csv"] = "\n".join([f"#{number}", *output])
+    done = succeed("evaluate_model.py", *lay_out(tmp_path, files))
+    assert (done.stdout, done.stderr) == (FIVE_PATIENTS_SCORES, "")
+
+
+def test_a_class_that_no_patient_has_scores_nan_and_leaves_the_mean(two_patients):
+    lines = succeed("evaluate_model.py", *two_patients).stdout.splitlines()
+    assert lines[10:14] == [
+        "AUROC,1.000,nan,1.000",
+        "AUPRC,1.000,nan,1.000",
+        "F-measure,1.000,0.000,0.000",
+        "Accuracy,1.000,nan,0.000",
+    ]
+    assert lines[2].startswith("1.000,1.000,")
+
+
+def test_a_mixture_of_runs_is_scored_with_a_warning_on_stderr_alone(two_patients):
+    alone = succeed("evaluate_model.py", *two_patients).stdout
+    record_runs(two_patients[1], {"1": 1, "2": 2})
+    done = succeed("evaluate_model.py", *two_patients)
+    assert (done.stdout, "2 different runs" in done.stderr) == (alone, True)
