@@ -1,6 +1,5 @@
 """Training the cough detector, and measuring it on kinds of sound that it has not heard."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -133,7 +132,7 @@ def through_channel(sound: Samples, channel: int) -> Samples:
         content = audio.encode(
             0.7 * audio.resample(sound, RATE_HZ, rate_hz), rate_hz, container, codec, bit_rate
         )
-        decoded = audio.decode(io.BytesIO(content), RATE_HZ)
+        decoded = audio.read(content, RATE_HZ)
         sound = audio.resample(decoded.samples[:, 0], decoded.rate_hz, RATE_HZ)
     return sound
 

@@ -1,10 +1,11 @@
 """Sound from any file or array, checked and within limits."""
 
 import io
+import math
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -16,6 +17,7 @@ from av.container import InputContainer
 from numpy.typing import ArrayLike, NDArray
 
 from stethos.errors import StethosError, naming
+from stethos.io import sound_formats, wfdb_records
 from stethos.io.files import size_of
 from stethos.types import RATES_HZ
 
@@ -24,31 +26,21 @@ Source = Path | bytes | bytearray | memoryview | IO[bytes]
 
 LONGEST_S = 2 * 3600
 MOST_CHANNELS = 8
-SUFFIXES = {
-    ".wav",
-    ".flac",
-    ".mp3",
-    ".m4a",
-    ".mp4",
-    ".aac",
-    ".ogg",
-    ".oga",
-    ".opus",
-    ".webm",
-    ".aiff",
-    ".caf",
-}
-OPTIONS = {
-    "format_whitelist": "wav,w64,aiff,caf,flac,mp3,mov,aac,ogg,matroska,amr",  # no playlists
-    "max_probe_packets": "1",  # with FFmpeg's defaults, probing and tiny packets take most of a WAV's time
+SUFFIXES = sound_formats.SUFFIXES
+OPTIONS = {"format_whitelist": ",".join(sound_formats.CONTAINERS)}
+QUICK_PROBE = {
+    "max_probe_packets": "1",
     "probesize": "4096",
-}
-WAV_OPTIONS = {"max_size": "8192"}
+}  # by default, probing takes most of a WAV's time
+WAV_PACKETS = {"max_size": "8192"}  # bytes: smaller ones are many, and larger ones slow to probe
+STATED_LENGTH = ("wav", "w64", "aiff", "caf")  # containers whose header says where the samples end
+MOST_DAMAGED = 0.25  # of a file's packets
 STEPS = {"u8": 2.0**-7, "s16": 2.0**-15}
 STILL_BELOW = 1e-5  # of the peak: under one step of 16 bits
-READ_AHEAD_BYTES = 50_000_000
+READ_AHEAD_BYTES = 20_000_000
 LARGEST_STREAM_BYTES = 4_000_000_000
-BLOCK = 1 << 20  # samples to resample at once
+BLOCK = 1 << 20  # samples to work on at once
+SEARCHED_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -65,8 +57,14 @@ class Audio:
 
 def read_tracks(source: Source, highest_hz: int, expected_hz: int | None = None) -> list[Audio]:
     """Decode each sound track of a file, by its content. Rates above `highest_hz` are lowered to that."""
-    with naming(name_of(source)), _opened(source) as file:
-        tracks = _decode(file, highest_hz)
+    with naming(name_of(source)):
+        if isinstance(source, Path) and (header := wfdb_records.header_of(source)):
+            tracks = [
+                from_array(*signal, highest_hz) for signal in wfdb_records.read_record(header, _check_limits)
+            ]
+        else:
+            with _opened(source) as file:
+                tracks = _decode(file, highest_hz)
         for track in tracks:
             if expected_hz not in (None, track.stored_hz):
                 raise StethosError(f"its rate is {track.stored_hz} Hz, where {expected_hz} Hz is expected")
@@ -76,10 +74,6 @@ def read_tracks(source: Source, highest_hz: int, expected_hz: int | None = None)
 def read(source: Source, highest_hz: int, expected_hz: int | None = None) -> Audio:
     """The first sound track of a file."""
     return read_tracks(source, highest_hz, expected_hz)[0]
-
-
-def decode(file: IO[bytes], highest_hz: int) -> Audio:
-    return _decode(file, highest_hz)[0]
 
 
 def name_of(source: Source) -> str:
@@ -112,89 +106,173 @@ def _opened(source: Source) -> Iterator[IO[bytes]]:
             yield copy
 
 
-def _decode(file: IO[bytes], highest_hz: int) -> list[Audio]:
+def _decode(file: IO[bytes], highest_hz: int, to_the_end: bool = False) -> list[Audio]:
+    """With `to_the_end`, the length in a WAV's header is ignored."""
     file.seek(0)
-    if not file.read(1):
+    if not (head := file.read(sound_formats.HEAD_BYTES)):
         raise StethosError("the file is empty")
+    codec = sound_formats.wav_codec(file, head)
     file.seek(0)
-    tracks: dict[int, _Track] = {}
+    options = WAV_PACKETS | {"ignore_length": str(int(to_the_end))}
+    probe = QUICK_PROBE if head[8:12] == b"WAVE" else {}
     try:
-        with av.open(file, "r", options=WAV_OPTIONS, container_options=OPTIONS) as container:
-            if not container.streams.audio:
-                raise StethosError("it has no sound track")
-            for index, frame in _frames(container):
-                if index not in tracks:
-                    channels = frame.layout.nb_channels + sum(track.channels for track in tracks.values())
-                    _check_limits(frame.sample_rate, channels, 0)
-                    tracks[index] = _Track(frame, min(frame.sample_rate, highest_hz))
-                tracks[index].add(frame)
-            if not tracks:
-                raise StethosError("it holds no sound")
-            return [tracks[index].finish() for index in sorted(tracks)]
+        with av.open(file, "r", options=options, container_options=OPTIONS | probe) as container:
+            kind, size = container.format.name, container.size or 0
+            tracks, end = _decode_tracks(container, codec, highest_hz)
     except (av.FFmpegError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise StethosError(f"it is damaged, or not audio in a format that can be read ({cause})") from error
+        raise sound_formats.unreadable(head, getattr(error, "strerror", error)) from error
+    if kind in STATED_LENGTH and end and sound_formats.has_samples_after(file, end, size):
+        if kind != "wav" or to_the_end:
+            raise StethosError(
+                "its header states less sound than the file holds; repair it in an audio editor"
+            )
+        return _decode(file, highest_hz, to_the_end=True)
+    if not tracks:
+        raise StethosError("it holds no sound")
+    return tracks
 
 
-def _frames(container: InputContainer) -> Iterator[tuple[int, av.AudioFrame]]:
-    """Each frame with its track. Packets are counted first, to refuse a small file of many hours at once."""
+def _decode_tracks(container: InputContainer, codec: str | None, highest_hz: int) -> tuple[list[Audio], int]:
+    """The tracks, and the byte of the file at which their last packet ends."""
+    tracks: dict[int, _Track] = {}
+    end = decoded = damaged = 0
+    streams = _sound_streams(container)
+    decoder = _decoder(codec, streams[0]) if codec else None
+    for packet in _packets(container, streams):
+        end = max(end, (packet.pos or 0) + packet.size)
+        try:
+            frames = decoder.decode(packet) if decoder else packet.decode()
+        except av.InvalidDataError:  # such as the last packet of a file that was cut off
+            damaged += 1
+            continue
+        decoded += 1
+        for frame in frames:
+            assert packet.stream
+            if (track := tracks.get(packet.stream.index)) is None:
+                channels = frame.layout.nb_channels + sum(other.channels for other in tracks.values())
+                _check_limits(frame.sample_rate, channels, 0)
+                track = tracks[packet.stream.index] = _Track(frame, min(frame.sample_rate, highest_hz))
+            track.add(frame)
+    if damaged > max(1, MOST_DAMAGED * (decoded + damaged)):
+        raise ValueError(f"{damaged} of its {decoded + damaged} packets cannot be decoded")
+    return [tracks[index].audio() for index in sorted(tracks)], end
+
+
+def _sound_streams(container: InputContainer) -> list[av.AudioStream]:
+    """Those that FFmpeg has a decoder for. Phones add a spatial track of their own to the ordinary one."""
+    if not container.streams.audio:
+        raise StethosError("it has no sound track")
+    streams = [stream for stream in container.streams.audio if stream.codec_context]
+    if not streams:
+        raise StethosError(f"its sound is in a format that cannot be read; {sound_formats.SAVE_AGAIN}")
+    for stream in streams:
+        codec = stream.codec_context
+        sound_formats.check_codec(container.format.name, codec.name, codec.codec_tag.encode())
+    return streams
+
+
+def _decoder(codec: str, stream: av.AudioStream) -> av.AudioCodecContext:
+    decoder = av.CodecContext.create(codec, "r")
+    assert isinstance(decoder, av.AudioCodecContext)
+    decoder.sample_rate, decoder.layout = stream.codec_context.sample_rate, stream.codec_context.layout
+    return decoder
+
+
+def _packets(container: InputContainer, streams: list[av.AudioStream]) -> Iterator["av.Packet[Any]"]:
+    """They are counted before they are decoded, to refuse a small file of many hours at once."""
     packets, size = [], 0
-    seconds: defaultdict[int, float] = defaultdict(float)
-    stream = container.demux(container.streams.audio)
+    ticks: defaultdict[int, int] = defaultdict(int)
+    most_ticks = {stream.index: (LONGEST_S + 1) / float(stream.time_base or 1) for stream in streams}
+    unread = container.demux(tuple(streams))
     if (container.size or 0) > READ_AHEAD_BYTES:  # too large to count, so its own word has to do
         _check_length((container.duration or 0) / av.time_base)
-    for packet in stream:
+    for packet in unread:
         packets.append(packet)
         size += packet.size
-        seconds[packet.stream_index] += (packet.duration or 0) * float(packet.time_base or 0)
-        _check_length(seconds[packet.stream_index])
+        ticks[packet.stream_index] += packet.duration or 0
+        if ticks[packet.stream_index] > most_ticks.get(packet.stream_index, 0):
+            _check_length(math.inf)
         if size > READ_AHEAD_BYTES:
             break
-    for packet in chain(packets, stream):
-        with suppress(av.InvalidDataError):  # such as the last packet of a file that was cut off
-            for frame in packet.decode():
-                assert isinstance(frame, av.AudioFrame)
-                yield packet.stream.index, frame
+    return chain(packets, unread)
 
 
 class _Track:
-    """Gathers frames at one rate. Planar floats keep channels apart, and a NaN a NaN."""
+    """Gathers frames at one rate, in one buffer that grows, so that hours of sound are held only once."""
 
     def __init__(self, first: av.AudioFrame, rate_hz: int) -> None:
         self.rate_hz, self.stored_hz = rate_hz, first.sample_rate
-        self.channels = first.layout.nb_channels
+        self.layout, self.channels = first.layout, first.layout.nb_channels
         self.step = STEPS.get(first.format.packed.name, 0.0)
-        self.resampler = av.AudioResampler(format="fltp", rate=rate_hz, frame_size=16384, threads=1)
-        self.parts: list[Samples] = []
-        self.length = 0
+        # Floats keep a NaN a NaN. Plain 16-bit frames are kept as they are, which takes half the time.
+        self.format = "s16" if (first.format.name, first.sample_rate) == ("s16", rate_hz) else "flt"
+        self.sample_bytes = self.channels * (2 if self.format == "s16" else 4)
+        self.buffer = bytearray()
+        self._start(first)
 
-    def add(self, frame: av.AudioFrame | None) -> None:
+    def _start(self, frame: av.AudioFrame) -> None:
+        self.incoming = _kind(frame)
+        self.stored_hz = min(self.stored_hz, frame.sample_rate)
+        frame_size = None if self.format == "s16" else 16384
+        self.resampler = av.AudioResampler(self.format, self.layout, self.rate_hz, frame_size, threads=1)
+
+    def add(self, frame: av.AudioFrame) -> None:
+        if _kind(frame) != self.incoming:  # as where two MP3s were joined
+            _check_limits(frame.sample_rate, frame.layout.nb_channels, 0)
+            self._resample(None)
+            self._start(frame)
+        self._resample(frame)
+
+    def _resample(self, frame: av.AudioFrame | None) -> None:
         for part in self.resampler.resample(frame):
-            self.parts.append(part.to_ndarray().astype(np.float32, copy=False))
-            self.length += part.samples
-            _check_length(self.length / self.rate_hz)
+            if part is not None:
+                self.buffer += memoryview(part.planes[0])[: part.samples * self.sample_bytes]
+        _check_length(len(self.buffer) / self.sample_bytes / self.rate_hz)
 
     def samples(self) -> Samples:
-        self.add(None)
-        if not self.parts:
+        self._resample(None)
+        if not self.buffer:
             raise StethosError("it holds no sound")
-        return np.concatenate(self.parts, axis=1).T
+        if self.format == "s16":
+            return (np.frombuffer(self.buffer, np.int16) * np.float32(self.step)).reshape(-1, self.channels)
+        return np.frombuffer(self.buffer, np.float32).reshape(-1, self.channels)
 
-    def finish(self) -> Audio:
+    def audio(self) -> Audio:
         return Audio(_finite(self.samples()), self.rate_hz, self.stored_hz, self.step)
+
+
+def _kind(frame: av.AudioFrame) -> tuple[int, str, int]:
+    return frame.sample_rate, frame.format.name, frame.layout.nb_channels
 
 
 def from_array(samples: ArrayLike, rate_hz: int, highest_hz: int) -> Audio:
     """What `read` would give for a file of these (samples,) or (samples, channels)."""
-    array = np.asarray(samples)
-    if array.ndim not in (1, 2) or array.size == 0 or array.dtype.kind not in "biuf":
-        raise StethosError("it holds no sound")
-    channels = array.reshape(len(array), -1).T
-    _check_limits(rate_hz, len(channels), len(array) / rate_hz)
+    array = _as_columns(samples)
+    _check_limits(rate_hz, array.shape[1], len(array) / (rate_hz or 1))
     lower_hz = min(rate_hz, highest_hz)
-    lowered = np.stack([resample(channel, rate_hz, lower_hz) for channel in channels])
+    if lower_hz == rate_hz:
+        lowered = array.astype(np.float32, copy=False)
+    else:
+        lowered = np.stack([resample(channel, rate_hz, lower_hz) for channel in array.T], axis=1)
     used_bits = int(np.bitwise_or.reduce(array, axis=None)) if array.dtype.kind in "iu" else 0
-    return Audio(_finite(lowered.T), lower_hz, rate_hz, step=used_bits & -used_bits)
+    return Audio(_finite(lowered), lower_hz, rate_hz, step=used_bits & -used_bits)
+
+
+def _as_columns(samples: ArrayLike) -> NDArray[Any]:
+    try:
+        array = np.asarray(samples)
+    except ValueError as error:
+        raise StethosError("its channels differ in length") from error
+    if array.size == 0:
+        raise StethosError("it holds no sound")
+    if array.dtype.kind not in "biuf":
+        raise StethosError(f"its samples have to be real numbers, not {array.dtype}")
+    shapes = f"its shape is {array.shape}, where (samples,) or (samples, channels) is expected"
+    if array.ndim not in (1, 2):
+        raise StethosError(shapes)
+    if array.ndim == 2 and array.shape[1] > max(len(array), MOST_CHANNELS):
+        raise StethosError(f"{shapes}; transpose it, as in `samples.T`")
+    return array.reshape(len(array), -1)
 
 
 def check_rate(rate_hz: int) -> None:
@@ -215,7 +293,7 @@ def _check_length(seconds: float) -> None:
 
 
 def _finite(samples: Samples) -> Samples:
-    if not np.isfinite(samples).all():
+    if not np.isfinite([samples.min(), samples.max()]).all():
         raise StethosError("some of its samples are not numbers (NaN or infinite)")
     return samples
 
@@ -223,21 +301,40 @@ def _finite(samples: Samples) -> Samples:
 def mono(samples: NDArray[Any]) -> Samples:
     """One channel with no offset and a peak of 1, from (samples,) or (samples, channels)."""
     if samples.ndim == 2:  # a mix would cancel inverted stereo
-        samples = max(
-            samples.T, key=lambda channel: channel.std(dtype=np.float64) if samples.shape[1] > 1 else 0
-        )
-    if samples.min() == samples.max():
+        samples = max(samples.T, key=_power) if samples.shape[1] > 1 else samples[:, 0]
+    lowest, highest = float(samples.min()), float(samples.max())
+    if lowest == highest:
         raise StethosError("it is silent")
-    sound = samples.astype(np.float64)
-    sound -= sound.mean()
-    sound /= max(sound.max(), -sound.min())
-    return sound.astype(np.float32)
+    offset = samples.mean(dtype=np.float64)
+    peak = max(highest - offset, offset - lowest)
+    sound = np.empty(len(samples), np.float32)
+    for block in _blocks(samples):
+        sound[block] = np.subtract(samples[block], offset, dtype=np.float64) / peak
+    return sound
+
+
+def _power(channel: NDArray[Any]) -> float:
+    offset = channel.mean(dtype=np.float64)
+    return sum(float(np.square(channel[block] - offset).sum()) for block in _blocks(channel))
+
+
+def _blocks(samples: NDArray[Any]) -> list[slice]:
+    """Working on hours of sound at once would need several copies of it."""
+    return [slice(start, start + BLOCK) for start in range(0, len(samples), BLOCK)]
 
 
 def without_silent_ends(sound: Samples) -> slice:
     """The part of a `mono` sound that moves."""
-    moving = np.abs(np.diff(sound)) > STILL_BELOW
-    return slice(int(moving.argmax()) + 1, len(moving) - int(moving[::-1].argmax()))
+    return slice(_still_steps(sound) + 1, len(sound) - 1 - _still_steps(sound[::-1]))
+
+
+def _still_steps(sound: Samples) -> int:
+    """The steps from one sample to the next before the first that moves, or 0 if none moves."""
+    for start in range(0, len(sound) - 1, SEARCHED_AT_ONCE):
+        moving = np.abs(np.diff(sound[start : start + SEARCHED_AT_ONCE + 1])) > STILL_BELOW
+        if moving.any():
+            return start + int(moving.argmax())
+    return 0
 
 
 def resample(samples: ArrayLike, from_hz: int, to_hz: int) -> Samples:
@@ -245,8 +342,8 @@ def resample(samples: ArrayLike, from_hz: int, to_hz: int) -> Samples:
     if from_hz == to_hz:
         return sound.astype(np.float32, copy=False)
     track = _Track(_frame(np.zeros(1), from_hz), to_hz)
-    for start in range(0, len(sound), BLOCK):
-        track.add(_frame(sound[start : start + BLOCK], from_hz))
+    for block in _blocks(sound):
+        track.add(_frame(sound[block], from_hz))
     return track.samples()[:, 0]
 
 

@@ -100,7 +100,7 @@ def test_a_bad_file_is_named_with_its_cause(model, tmp_path, capsys, cause):
 
 def test_the_length_limit_holds_whatever_a_file_states(monkeypatch, tmp_path):
     monkeypatch.setattr(audio, "LONGEST_S", 5)
-    monkeypatch.setattr(audio, "_frames", lambda container: ((0, frame) for frame in container.decode()))
+    monkeypatch.setattr(audio, "_packets", lambda container, streams: container.demux(streams))
     with pytest.raises(stethos.StethosError, match="longer than the limit"):
         audio.read(save(tmp_path / "a.wav"), RATE_HZ)
 
@@ -145,7 +145,9 @@ def two_tracks(first, second, layout="mono"):
     with av.open(file, "w", format="matroska") as output:
         streams = [output.add_stream("pcm_f32le", rate=RATE_HZ, layout=layout) for _ in range(2)]
         for stream, sound in zip(streams, (first, second), strict=True):
-            frame = av.AudioFrame.from_ndarray(np.tile(sound, (stream.channels, 1)), "fltp", layout)
+            frame = av.AudioFrame.from_ndarray(
+                np.tile(sound, (av.AudioLayout(layout).nb_channels, 1)), "fltp", layout
+            )
             frame.sample_rate, frame.pts = RATE_HZ, 0
             output.mux(stream.encode(frame) + stream.encode(None))
     return file.getvalue()

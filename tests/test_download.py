@@ -2,12 +2,15 @@
 
 import hashlib
 import io
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import urlsplit
 from zipfile import ZipFile
 
 import pytest
 
+from stethos.datasets.downloads import URLS
 from tests.support import contents, refusal, stethos
 
 
@@ -34,17 +37,23 @@ SERVED = {
     "/changed": release(GOOD | {"training_data/1.txt": b"2"}, GOOD),
     "/incomplete": release({}, GOOD),
     "/escaping": archive({"../../escaped.txt": b""}),
+    "/drive": archive({"C:\\escaped.txt": b""}),
+    "/empty": archive({}),
     "/page": b"<html>Sign in</html>",
 }
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if "/get-zip/" in self.path:  # as PhysioNet answers
+            self.send_response(302)
+            self.send_header("Location", "/good")
+            return self.end_headers()
         content = SERVED.get(self.path, b"")
         self.send_response(200 if content else 404)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(content[:100] if self.path == "/cut" else content)
+        return self.wfile.write(content[:100] if self.path == "/cut" else content)
 
     def log_message(self, *_):
         pass
@@ -67,6 +76,14 @@ def test_it_unpacks_a_release_and_never_over_anything(server, tmp_path):
     assert "not empty" in refusal("download", "circor", tmp_path / "data", "--url", f"{server}/good")
 
 
+@pytest.mark.parametrize("name", URLS)
+def test_it_follows_physionets_address_to_the_archive(server, tmp_path, name):
+    path = urlsplit(URLS[name]).path
+    assert re.fullmatch(r"/content/[\w-]+/get-zip/[\d.]+/", path)
+    stethos("download", name, tmp_path, "--url", server + path)
+    assert (tmp_path / "training_data/1.txt").exists()
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
@@ -74,6 +91,8 @@ def test_it_unpacks_a_release_and_never_over_anything(server, tmp_path):
         ("changed", "1.txt does not match its checksum"),
         ("incomplete", "lacks training_data/1.txt"),
         ("escaping", "leads out of the folder"),
+        ("drive", "leads out of the folder"),
+        ("empty", "is empty"),
         ("page", "no whole zip archive"),
         ("missing", "404"),
     ],

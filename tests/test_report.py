@@ -1,7 +1,6 @@
 """The report, in headless Chromium."""
 
 import base64
-import io
 import re
 import shutil
 
@@ -92,7 +91,7 @@ def test_a_click_plays_from_there_with_a_cursor(page):
 
 def test_a_small_speaker_can_play_it(report):
     for number, content in enumerate(re.findall(r"data:audio/mpeg;base64,([^\"]+)", report.read_text())[:4]):
-        sound = audio.decode(io.BytesIO(base64.b64decode(content)), 48_000)
+        sound = audio.read(base64.b64decode(content), 48_000)
         power = np.abs(np.fft.rfft(sound.samples[:, 0])) ** 2
         above = power[np.fft.rfftfreq(len(sound.samples), 1 / sound.rate_hz) > 250].sum() / power.sum()
         assert sound.samples.std() > 0.05

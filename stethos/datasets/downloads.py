@@ -1,10 +1,11 @@
 """Fetching a public data set. Its files appear only once all of them have been checked."""
 
 import hashlib
+import posixpath
 import shutil
 import zlib
 from http.client import HTTPException
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 from zipfile import BadZipFile, ZipFile
@@ -13,11 +14,9 @@ from stethos.errors import StethosError, naming
 from stethos.io.console import Console
 from stethos.io.files import MEGABYTE, make_folder, read_text
 
-PHYSIONET = "https://physionet.org/static/published-projects"
 URLS = {
-    "circor": f"{PHYSIONET}/circor-heart-sound/the-circor-digiscope-phonocardiogram-dataset-1.0.3.zip",
-    "cinc2016": f"{PHYSIONET}/challenge-2016/classification-of-heart-sound-recordings-"
-    "the-physionet-computing-in-cardiology-challenge-2016-1.0.0.zip",
+    "circor": "https://physionet.org/content/circor-heart-sound/get-zip/1.0.3/",
+    "cinc2016": "https://physionet.org/content/challenge-2016/get-zip/1.0.0/",
 }
 UNFINISHED = ".stethos-download-"
 SUMS = "SHA256SUMS.txt"
@@ -33,9 +32,7 @@ def download(url: str, folder: Path, console: Console) -> None:
     with TemporaryDirectory(prefix=UNFINISHED, dir=folder) as scratch, naming(url):
         archive, unpacked = Path(scratch, "archive.zip"), Path(scratch, "unpacked")
         _fetch(url, archive, console)
-        _unpack(archive, unpacked, console)
-        while len(inside := list(unpacked.iterdir())) == 1 and inside[0].is_dir():
-            unpacked = inside[0]
+        _unpack(archive, unpacked, console, without_top=True)
         _verify(unpacked, console)
         for name, content in INNER_ARCHIVES.items():
             if (unpacked / name).is_file() and not (unpacked / content).exists():
@@ -62,17 +59,25 @@ def _fetch(url: str, archive: Path, console: Console) -> None:
         raise StethosError(f"the download failed ({error!r})") from error
 
 
-def _unpack(archive: Path, folder: Path, console: Console) -> None:
+def _unpack(archive: Path, folder: Path, console: Console, without_top: bool = False) -> None:
     """`extract` writes no links, and nothing outside the folder. An archive that asks for that is refused."""
     try:
         with ZipFile(archive) as members:
             for name in members.namelist():
-                if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name.replace("\\", "/")).parts:
+                path = PureWindowsPath(name)  # which knows both kinds of slash, and drives
+                if path.anchor or ".." in path.parts:
                     raise StethosError(f"its archive has a path that leads out of the folder: {name}")
             size = sum(member.file_size for member in members.infolist())
             if size > min(LARGEST_BYTES, shutil.disk_usage(folder.parent).free):
                 raise StethosError(f"its archive unpacks to {size // MEGABYTE:,} MB, which is too much")
-            for member in console.progress(members.infolist(), "Unpacking", "file"):
+            files = [member for member in members.infolist() if not member.is_dir()]
+            if not files:
+                raise StethosError("its archive is empty")
+            # A release lies in one folder, whose long name would take paths past the limit of Windows.
+            top = posixpath.commonpath([posixpath.dirname(file.filename) for file in files])
+            for member in console.progress(files, "Unpacking", "file"):
+                if without_top:
+                    member.filename = member.filename.removeprefix(f"{top}/")
                 members.extract(member, folder)
     except (BadZipFile, EOFError, RuntimeError, zlib.error) as error:
         raise StethosError(f"it is no whole zip archive ({error})") from error

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stethos import audio
 from stethos.errors import StethosError
-from stethos.io.files import Finder
+from stethos.io.files import Finder, folded
 from stethos.io.tables import LABELS, MISSING, WORKBOOKS, Row, first_spellings, is_table, read_table
 
 FILE = "file|filename|file name|file_name|path"
@@ -70,22 +70,22 @@ class LabelsTable:
         return self._find(self._folder(folder.parent) / folder.name)
 
     def _with_extension(self, path: Path) -> Path:
-        found = self._by_stem(path.parent).get(_folded(path.name), [path])
+        found = self._by_stem(path.parent).get(folded(path.name), [path])
         if len(found) > 1:
             raise StethosError(f"its file may be {found[0].name} or {found[1].name}; add the extension")
         return found[0]
 
     def unlisted(self) -> list[Path]:
         """The recordings in and under the table's folder that no row has listed, in any format."""
-        listed = {_folded(os.path.splitext(path)[0]) for path in self.listed}
+        listed = {folded(os.path.splitext(path)[0]) for path in self.listed}
         sounds = sounds_among(files_under(self.path.parent))
-        return [path for path in sounds if _folded(os.path.abspath(path.with_suffix(""))) not in listed]
+        return [path for path in sounds if folded(os.path.abspath(path.with_suffix(""))) not in listed]
 
 
 def _sounds_by_stem(folder: Path) -> dict[str, list[Path]]:
     sounds: dict[str, list[Path]] = {}
     for path in sounds_among(sorted(folder.iterdir()) if os.path.isdir(folder) else ()):
-        sounds.setdefault(_folded(path.stem), []).append(path)
+        sounds.setdefault(folded(path.stem), []).append(path)
     return sounds
 
 
@@ -132,7 +132,3 @@ def patient_key(patient: str) -> str:
 def file_name(patient: str) -> str:
     """An id as a name that stays inside its folder on every system."""
     return UNSAFE_IN_NAME.sub(lambda unsafe: f"%{ord(unsafe[0]):02X}", patient)
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
