@@ -1,7 +1,10 @@
 """The Challenge entry.
 
-The heart model gives each recording a verdict. The rules in stethos/heart/rules.py then give the
-patient's: any Present, else any Unknown, else Absent; and any Abnormal, else Normal.
+One multitask transformer (stethos/nn/network.py) judges each recording, from its ONNX export. The rules in
+stethos/inference/rules.py then give the patient's labels:
+
+    murmur:  Present if any recording is, else Unknown if any is, else Absent
+    outcome: Abnormal if any recording is, else Normal
 """
 
 import os
@@ -10,33 +13,37 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+import stethos
 from stethos.challenge.patients import parse_patient
 from stethos.inference.model import HeartModel
 from stethos.io.console import Console
-from stethos.settings import choose
-from stethos.training.config import PRESETS
+from stethos.types import Patient, Recording
 
 
 def train_challenge_model(data_folder: str, model_folder: str, verbose: int) -> None:
-    from stethos.training.pipeline import train  # running a model need not wait for scikit-learn
+    from stethos.settings import choose
+    from stethos.training.config import PRESETS
+    from stethos.training.pipeline import train  # only training needs torch
 
     config = choose(PRESETS, os.environ.get("STETHOS_PRESET") or "default")
-    train(Path(data_folder), Path(model_folder), config, Console(verbose))
+    train([Path(data_folder)], Path(model_folder), config, Console(verbose))
 
 
 def load_challenge_model(model_folder: str, verbose: int) -> HeartModel:
-    model = HeartModel.load(Path(model_folder))
-    for gap in model.decider.gaps():
-        Console(verbose).warn(gap)
+    model = stethos.load(model_folder)
+    for warning in model.warnings():
+        Console(verbose).warn(warning)
     return model
 
 
 def run_challenge_model(
     model: HeartModel, data: str, recordings: Sequence[ArrayLike], verbose: int
 ) -> tuple[list[str], list[int], list[float]]:
-    patient = parse_patient(data)
-    result = model.screen_samples(recordings, patient.rate_hz, patient.demographics()[0])
-    for files, recording in zip(patient.recordings, result.recordings, strict=False):
-        if not recording.verdict.judged:
-            Console(verbose).warn(f"{files.audio} counts as Unknown: {recording.reason}")
-    return result.verdict.as_output()
+    file = parse_patient(data)
+    listed = [Recording(Path(files.audio), files.site) for files in file.recordings]
+    patient = Patient(file.id, file.id, listed, file.demographics()[0])
+    result = model.screen_patient(patient, [(samples, file.rate_hz) for samples in recordings])
+    for recording in result.recordings:
+        if not recording.verdict.judged and recording.duration_s is not None:
+            Console(verbose).warn(f"{recording.name} counts as Unknown: {recording.reason}")
+    return result.as_output()

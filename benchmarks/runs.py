@@ -1,20 +1,17 @@
 """Make the out-of-fold runs behind docs/results.md. A run that is already in RUNS is kept."""
 
 from argparse import ArgumentParser
-from itertools import combinations, compress
 from pathlib import Path
 
-import numpy as np
-
-from stethos import load
-from stethos.challenge.outputs import claim_outputs, write_output
 from stethos.cli.main import main as stethos
 from stethos.datasets.folders import read_dataset
 from stethos.harness.checkpoints import resumable
 from stethos.io.console import Console
 from stethos.io.tables import LABELS, as_csv
 from stethos.training.config import Config
-from stethos.training.trainer import Trainer, hear
+from stethos.training.cross_validation import fit_nested, out_of_fold
+from stethos.training.pipeline import write_results
+from stethos.training.trainer import Trainer
 
 SHORT = "--set=epochs=10"
 SEEDS = {f"seed {seed}": [f"--set=seed={seed}"] for seed in range(3)}
@@ -35,23 +32,15 @@ def outputs_of(runs: Path, name: str) -> Path:
     return runs / name.replace(" ", "-") / "outputs"
 
 
-def nested(data: Path, table: Path, models: Path, outputs: Path) -> None:
+def nested(data: Path, table: Path, outputs: Path) -> None:
     """The baseline's folds, each decided with a calibration from networks that never saw it either."""
-    trainer = Trainer.read(data, Config(epochs=10, presystolic_share=0), Console())
-    cases, folds = trainer.cases, trainer.folds(table)
-    pairs = [frozenset(pair) for pair in combinations(np.unique(folds).tolist(), 2)]
-    claim_outputs(outputs, ())
+    trainer = Trainer.read([data], Config(epochs=10, folds=4), Console())
+    folds = trainer.folds(table)
     with resumable(outputs) as checkpoints:
-        fits = trainer.fit([~np.isin(folds, list(pair)) for pair in pairs], checkpoints)
-        without = {pair: fitted.network for pair, fitted in zip(pairs, fits, strict=True)}
-        for fold in np.unique(folds).tolist():
-            others, its = (list(compress(cases, some)) for some in (folds != fold, folds == fold))
-            networks = [without[frozenset((fold, other))] for other in folds[folds != fold]]
-            decider = trainer.decider(hear(others, networks, trainer.console))
-            network = load(models / f"fold-{fold}").network
-            for heard in hear(its, [network] * len(its), trainer.console):
-                patient = heard.case.patient
-                write_output(outputs / f"{patient.name}.csv", patient.id, *heard.verdict(decider).as_output())
+        fitted, patients = fit_nested(trainer, folds, checkpoints)
+        results = out_of_fold(trainer, patients, [fold.calibrated for fold in fitted], folds)
+        names = [example.patient.name for example in trainer.examples]
+        write_results(outputs, dict(zip(names, results, strict=True)), trainer.console)
 
 
 def as_table(data: Path, folder: Path) -> Path:
@@ -89,7 +78,7 @@ def main() -> None:
             continue
         unfinished = outputs.with_name("unfinished")
         if name == NESTED:
-            nested(arguments.data, arguments.folds, outputs_of(runs, "baseline").parent, unfinished)
+            nested(arguments.data, arguments.folds, unfinished)
         else:
             if name == "2016 pre-training" and not (runs / "block/manifest.json").exists():
                 stethos(["pretrain", str(arguments.data2016), str(runs / "block"), *BASELINE])

@@ -46,7 +46,9 @@ def main() -> None:
             )
     questions = {}
     for name, model in models.items():
-        chances = np.array([its.verdict.chances.present for its in model.screen(paths[TAUGHT:]).recordings])
+        chances = np.array(
+            [its.verdict.probabilities.present for its in model.screen(paths[TAUGHT:]).recordings]
+        )
         questions[name] = BinaryPredictions(abnormal[TAUGHT:], chances > 0.5, chances)
     found = estimate(
         lambda some: {name: its.select(some).auroc() for name, its in questions.items()},

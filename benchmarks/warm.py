@@ -1,28 +1,31 @@
-"""Time single steps in a warm process on one core, as a share of that core's matrix throughput."""
+"""Time single steps in a warm process on one core."""
 
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 import stethos
 from covid.config import PRESETS as COUGH_PRESETS
 from covid.task import CoughTask
-from stethos.datasets.synthetic import Heart, auscultate
+from stethos.datasets.examples import load_examples
+from stethos.datasets.folders import read_dataset
+from stethos.datasets.synthetic import Heart, auscultate, write_patients
 from stethos.harness.distributed import Network
 from stethos.harness.learner import Learner
 from stethos.harness.loop import Task
+from stethos.inference.channels import choose_channel
+from stethos.io.console import Console
 from stethos.io.markdown import format_table
-from stethos.nn.predictor import listen
 from stethos.settings import Settings
 from stethos.training.config import Config
-from stethos.training.sampler import record_tape
+from stethos.training.sampler import Sampler
 from stethos.training.task import HeartTask
-from stethos.types import NOBODY
 
 
 def seconds(job: Callable[[], object], times: int = 15) -> float:
@@ -32,16 +35,6 @@ def seconds(job: Callable[[], object], times: int = 15) -> float:
         return time.perf_counter() - started
 
     return median([once() for _ in range(times + 1)][1:])
-
-
-def operations(job: Callable[[], object]) -> int:
-    """In matrix products and convolutions. Torch's counter sees attention only in its plain form."""
-    with (
-        torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH),
-        FlopCounterMode(display=False) as counter,
-    ):
-        job()
-    return int(counter.get_total_flops())
 
 
 def training_step(task: Task[Network], settings: Settings) -> Callable[[], object]:
@@ -61,27 +54,25 @@ def cough_step(preset: str, batch_size: int) -> Callable[[], object]:
 def main() -> None:
     torch.set_num_threads(1)
     np.empty(32_000_000, np.uint8)  # as the harness does
-    model, matrix = stethos.load(), torch.randn(1024, 1024)
-    sound = auscultate(np.random.default_rng(0), Heart(100), 20, 4000)[0]
-    prepared = (3000 * sound[::2]).astype(np.int16)
-    peak = 2 * 1024**3 / seconds(lambda: matrix @ matrix)
-    tape = record_tape([], Config())
-
-    def row(name: str, job: Callable[[], object], flops: int, clips: int = 1, times: int = 15) -> list[str]:
-        taken = seconds(job, times)
-        return [name, f"{1000 * taken / clips:.1f}", f"{flops / taken / peak:.0%}"]
-
-    hearing = operations(lambda: listen(model.network, prepared, NOBODY))
-    heart = training_step(HeartTask(tape, tape.hearts, Config()), Config())
-    default, paper = cough_step("default", 32), cough_step("paper", 2)
-    rows = [
-        row("model.screen, a 20 s recording", lambda: model.screen([(sound, 4000)]), hearing),
-        row("  with beats and heart rate", lambda: model.screen([(sound, 4000)]).as_dict(), hearing),
-        row("Heart training, a step of 32 crops", heart, operations(heart)),
-        row("Cough training, a clip: default", default, operations(default), clips=32),
-        row("Cough training, a clip: paper", paper, operations(paper), clips=2, times=3),
-    ]
-    print(format_table(["On one core", "Milliseconds", f"Share of {peak / 1e9:.0f} GFLOP/s"], rows))
+    model, config = stethos.load(), Config()
+    recording = auscultate(np.random.default_rng(0), Heart(100), 20, 4000)[0], 4000
+    with TemporaryDirectory() as folder:
+        write_patients(Path(folder), 6)
+        examples = load_examples(read_dataset(Path(folder)), config.rate_hz, Console(0), choose_channel)
+    heart = HeartTask(Sampler.of(examples, config), np.ones(len(examples)), config)
+    times_s = {
+        "model.screen, a 20 s recording": seconds(lambda: model.screen([recording])),
+        "  with beats and heart rate": seconds(lambda: model.screen([recording]).as_dict()),
+        "Heart training, a step of 32 crops": seconds(training_step(heart, config)),
+        "Cough training, a clip: default": seconds(cough_step("default", 32)) / 32,
+        "Cough training, a clip: paper": seconds(cough_step("paper", 2), times=3) / 2,
+    }
+    print(
+        format_table(
+            ["On one core", "Milliseconds"],
+            ([name, f"{1000 * time_s:.1f}"] for name, time_s in times_s.items()),
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Screening from the sounds of the body. Importing this loads no torch; asking for a model does."""
+"""Screening from the sounds of the body."""
 
 from os import PathLike
 from pathlib import Path
@@ -17,6 +17,14 @@ WEIGHTS = Path(__file__).parent / "weights"
 
 def load(folder: str | PathLike[str] = "shipped") -> "HeartModel":
     """The heart model in a folder, or the shipped one. Raises StethosError if it cannot be opened."""
-    from stethos.inference.model import HeartModel
+    from stethos.errors import needing_extra
+    from stethos.inference.model import KIND, HeartModel
+    from stethos.io import model_folder
 
-    return HeartModel.load(WEIGHTS / "heart" if folder == "shipped" else Path(folder))
+    path = WEIGHTS / "heart" if folder == "shipped" else Path(folder)
+    with needing_extra(f"{path}: a model of format 1"), model_folder.opened(path, KIND) as stored:
+        if stored.format == 1:
+            from stethos.training.migration import migrate_heart_model
+
+            return migrate_heart_model(stored)
+        return HeartModel.from_stored(stored)

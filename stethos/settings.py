@@ -21,7 +21,23 @@ def one_of(*choices: str) -> str:
 
 
 @dataclass(frozen=True)
-class Settings:
+class Checked:
+    """Refuses a value that is outside its setting's range or choices."""
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            least, most = setting.metadata.get("range", (None, None))
+            choices = setting.metadata.get("choices")
+            if least is not None and not (least <= value <= most and value != math.inf):
+                span = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+                raise StethosError(f"setting {setting.name}: {value} is not {span}")
+            if choices and value not in choices:
+                raise StethosError(f"setting {setting.name}: {value!r} is none of {', '.join(choices)}")
+
+
+@dataclass(frozen=True)
+class Settings(Checked):
     """A task subclasses this to add its own settings, so that one flat `--set` reaches all of them."""
 
     seed: int = within(0, 0)
@@ -36,19 +52,8 @@ class Settings:
     device: str = one_of("auto", "cpu", "cuda")
     precision: str = one_of("auto", "float32", "bfloat16", "float16")
 
-    def __post_init__(self) -> None:
-        for setting in fields(self):
-            value = getattr(self, setting.name)
-            least, most = setting.metadata.get("range", (None, None))
-            choices = setting.metadata.get("choices")
-            if least is not None and not (least <= value <= most and value != math.inf):
-                span = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-                raise StethosError(f"setting {setting.name}: {value} is not {span}")
-            if choices and value not in choices:
-                raise StethosError(f"setting {setting.name}: {value!r} is none of {', '.join(choices)}")
 
-
-S = TypeVar("S", bound=Settings)
+S = TypeVar("S", bound=Checked)
 
 
 def choose(presets: Mapping[str, S], name: str, changes: Iterable[str] = ()) -> S:
@@ -67,6 +72,11 @@ def change(settings: S, changes: Iterable[str]) -> S:
             raise StethosError(f"setting {key!r}: there is no such setting; choose from {', '.join(known)}")
         values[key] = _parse(known[key], text)
     return replace(settings, **values)
+
+
+def known_only(kind: type[T], values: Mapping[str, Any]) -> T:
+    """A dataclass from those of the values that it has a field for."""
+    return kind(**{setting.name: values[setting.name] for setting in fields(kind) if setting.name in values})  # type: ignore[arg-type]
 
 
 def _parse(setting: Field[Any], text: str) -> Any:

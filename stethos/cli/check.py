@@ -3,15 +3,29 @@
 from argparse import Namespace
 
 from stethos.cli.parser import CommandLine
+from stethos.cli.train import add_data
+from stethos.errors import StethosError, printable
 from stethos.io.console import Console
+from stethos.training.config import Config
 
 
 def register(commands: CommandLine) -> None:
-    commands.add(check, "data")
+    add_data(commands.add(check))
 
 
 def check(arguments: Namespace, console: Console) -> None:
-    """Count a data folder's patients, classes and hours, and list every problem that training would meet."""
+    """Count the patients, classes and hours, and list every problem that training would meet."""
     from stethos.datasets import checks
+    from stethos.datasets.folders import read_datasets
+    from stethos.inference.channels import choose_channel
 
-    checks.check(arguments.data, console)
+    dataset = read_datasets(arguments.data)
+    summary, errors, warnings = checks.check(dataset, Config.rate_hz, Config.folds, console, choose_channel)
+    lines = [
+        *summary,
+        *(f"error: {error}" for error in errors),
+        *(f"warning: {warning}" for warning in warnings),
+    ]
+    print(*map(printable, lines), sep="\n")
+    if errors:
+        raise StethosError("training would stop; the errors are listed above")

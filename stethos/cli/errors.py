@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 
-from stethos.errors import StethosError, printable
+from stethos.errors import StethosError, needing_extra, printable
 
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
     """End a command with one line and a non-zero status, where a traceback would not help."""
     try:
-        yield
+        with needing_extra("this command"):
+            yield
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

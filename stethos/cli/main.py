@@ -2,10 +2,21 @@
 
 from collections.abc import Sequence
 
-from stethos.cli import calibrate, check, demo, download, evaluate, pretrain, screen, synthesise, train
+from stethos.cli import (
+    calibrate,
+    check,
+    demo,
+    download,
+    evaluate,
+    export,
+    pretrain,
+    screen,
+    synthesise,
+    train,
+)
 from stethos.cli.parser import CommandLine
 
-COMMANDS = (screen, demo, check, train, calibrate, evaluate, pretrain, download, synthesise)
+COMMANDS = (screen, demo, check, train, calibrate, evaluate, export, pretrain, download, synthesise)
 
 
 def main(words: Sequence[str] | None = None) -> None:

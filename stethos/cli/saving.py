@@ -75,7 +75,7 @@ def _outputs(
         results: dict[str, PatientResult] = {}
 
         def write(patient: Patient, result: PatientResult) -> None:
-            run.write(patient.name, patient.id, *result.verdict.as_output())
+            run.write(patient.name, patient.id, *result.as_output())
             results[patient.name] = result
 
         yield write

@@ -27,7 +27,7 @@ def screen(
 ) -> bool:
     """Print each patient's result as it is reached. Returns whether everything could be read."""
     model = stethos.load(model_folder)
-    for warning in model.decider.gaps():
+    for warning in model.warnings():
         console.warn(warning)
     notes = words.notes(model, adults=any(patient.person.adult for patient in patients))
 

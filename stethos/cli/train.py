@@ -1,6 +1,6 @@
 """`stethos train` and `stethos cross-validate`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,16 +15,24 @@ if TYPE_CHECKING:
 
 
 def register(commands: CommandLine) -> None:
-    training = commands.add(train, "data", "model", presets=PRESETS)
-    folding = commands.add(cross_validate, "data", "outputs", presets=PRESETS)
-    for command in (training, folding):
+    for run, target in ((train, "model"), (cross_validate, "outputs")):
+        command = commands.add(run, presets=PRESETS)
+        add_data(command)
+        command.add_argument(target, type=Path, metavar=target.upper())
         command.add_argument(
             "--from", dest="start", metavar="MODEL", help="fine-tune this model, or `shipped`"
         )
-    folding.add_argument(
-        "--folds", default="", metavar="N|FILE", help="a number, or a CSV of patient and fold"
+    command.add_argument(
+        "--folds",
+        default="",
+        metavar="N|FILE|group",
+        help="a number, a CSV of patient and fold, or a fold a group",
     )
-    folding.add_argument("--keep", type=Path, metavar="FOLDER", help="save each fold's model in this folder")
+    command.add_argument("--keep", type=Path, metavar="FOLDER", help="save each fold's model in this folder")
+
+
+def add_data(command: ArgumentParser) -> None:
+    command.add_argument("data", nargs="+", type=Path, metavar="DATA", help="one or more data folders")
 
 
 def train(arguments: Namespace, console: Console) -> None:
@@ -41,9 +49,13 @@ def cross_validate(arguments: Namespace, console: Console) -> None:
     config, start = _starting_point(arguments, changes)
     from stethos.training import pipeline
 
-    pipeline.cross_validate(arguments.data, arguments.outputs, config, console, start, table, arguments.keep)
+    folds = "group" if arguments.folds == "group" else table
+    pipeline.cross_validate(arguments.data, arguments.outputs, config, console, start, folds, arguments.keep)
 
 
 def _starting_point(arguments: Namespace, changes: list[str]) -> tuple[Config, "HeartModel | None"]:
     start = stethos.load(arguments.start) if arguments.start else None
-    return choose(fine_tuning_presets(start.config) if start else PRESETS, arguments.preset, changes), start
+    presets = (
+        fine_tuning_presets(Config.from_stored(start.architecture, start.training)) if start else PRESETS
+    )
+    return choose(presets, arguments.preset, changes), start

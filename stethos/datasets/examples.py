@@ -1,47 +1,62 @@
-"""A training set in memory: patients, their recordings, and what each recording is labelled."""
+"""A training set in memory: patients, their waveforms, and what each one is labelled."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos import audio
 from stethos.challenge.folders import read_segmentation
-from stethos.datasets.dataset import more_problems
+from stethos.datasets.dataset import Dataset, more_problems, once_each
 from stethos.datasets.fingerprints import Fingerprints, fingerprint
-from stethos.datasets.folders import read_dataset
-from stethos.datasets.splits import Numbers, group_people
-from stethos.errors import StethosError, naming
+from stethos.datasets.splits import Numbers, draw_folds, group_people
+from stethos.errors import StethosError
+from stethos.io.ahead import map_ahead
 from stethos.io.console import Console
-from stethos.nn.features import Sound, highest_hz, prepare
-from stethos.training.config import Config
-from stethos.types import NOBODY, Demographics, Labels, Murmur, Outcome, Patient
+from stethos.preprocessing import Channel, Sound, Waveform, read_channels
+from stethos.types import Labels, Murmur, Outcome, Patient, Recording
 
 NO_SEGMENTS = np.empty((0, 3))
+
+ChooseChannel = Callable[[Sequence[Channel]], Channel]
 
 
 @dataclass(frozen=True)
 class LoadedRecording:
-    sound: Sound
-    segments: NDArray[np.float64]  # rows of start_s, end_s, state, timed from the start of `sound`
-    murmur: Murmur | None = None
-    murmur_elsewhere: bool = False  # none was heard here, but there was one at another site
-    timing: str | None = None
-    grade: str | None = None
-    outcome: Outcome | None = None
-    person: Demographics = NOBODY
+    listed: Recording
+    channel: Channel
+    waveform: Waveform
+    segments: NDArray[np.float64]  # rows of start_s, end_s, state, timed from the start of the waveform
+
+    @property
+    def sound(self) -> Sound:
+        return self.waveform.samples
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.sound)
+
+
+class Fault(NamedTuple):
+    """A recording that cannot be judged."""
+
+    listed: Recording
+    reason: str
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.listed.row, str(self.listed.path), self.reason)))
 
 
 @dataclass(frozen=True)
-class Case:
+class Example:
     """A patient, with everything that training may know."""
 
     patient: Patient
-    recordings: Sequence[LoadedRecording]  # those that can be judged
-    faults: Sequence[str]  # why each of the others cannot
+    recordings: Sequence[LoadedRecording]
+    faults: Sequence[Fault]
     notes: Sequence[str] = ()  # of segmentations that could not be read
 
     @property
@@ -49,81 +64,99 @@ class Case:
         return self.patient.labels
 
 
-def sound_marks(cases: Sequence[Case]) -> list[set[str]]:
-    """Two cases share a mark where they share a recording, even in another format."""
-    prints = [[fingerprint(recording.sound) for recording in case.recordings] for case in cases]
-    known = Fingerprints(chain.from_iterable(prints))
-    return [{alike for print_ in its for alike in known.like(print_)} for its in prints]
-
-
-def people_behind(cases: Sequence[Case]) -> Numbers:
-    marks = zip(cases, sound_marks(cases), strict=True)
-    return group_people([[*case.patient.marks(), *sounds] for case, sounds in marks])
-
-
-def read_cases(folder: Path, config: Config, console: Console) -> list[Case]:
-    """Every patient of a data folder. What is wrong with its lists is found before any sound is read."""
-    dataset = read_dataset(folder)
+def load_examples(dataset: Dataset, rate_hz: int, console: Console, choose: ChooseChannel) -> list[Example]:
+    """Every patient's sound. What is wrong with the lists is found before any of it is read."""
     patients = dataset.whole()
-    if problems := unfit_for_training(folder, patients):
+    if problems := unfit_for_training(patients):
         raise StethosError(problems[0] + more_problems(len(problems) - 1))
-    cases = [read_case(patient, config) for patient in console.progress(patients, "Reading", "patient")]
-    faults = [fault for case in cases for fault in case.faults]
-    if not any(case.recordings for case in cases):
-        raise StethosError(
-            f"{folder}: no recording can be used" + "".join(f"; {fault}" for fault in faults[:1])
-        )
-    for warning in (*dataset.warnings, *(f"{fault}; it is left out of training" for fault in faults)):
+    examples = load_patients(patients, rate_hz, console, choose)
+    faults = [fault for example in examples for fault in example.faults]
+    if not any(example.recordings for example in examples):
+        raise StethosError("; ".join(["no recording can be used", *map(str, faults[:1])]))
+    for warning in (*dataset.warnings, *(f"{fault}. It is left out of training" for fault in faults)):
         console.warn(warning)
-    for note in (note for case in cases for note in case.notes):
+    for note in (note for example in examples for note in example.notes):
         console.say(note)
-    return cases
+    return examples
 
 
-def unfit_for_training(folder: Path, patients: Sequence[Patient]) -> list[str]:
+def unfit_for_training(patients: Sequence[Patient]) -> list[str]:
     """A table's missing file is most likely a slip, so it stops training. A patient file's is left out."""
-    listings = (listing for patient in patients for listing in patient.recordings)
-    problems = [f"{its.row}: there is no file {its.path}" for its in listings if its.row and not its.exists]
-    if not any(patient.labels.murmur or patient.labels.outcome for patient in patients):
-        problems.append(f"{folder}: no patient has a murmur or an outcome label to learn from")
-    return problems
+    recordings = (recording for patient in patients for recording in patient.recordings)
+    problems = [
+        f"{listed.row}: there is no file {listed.path}"
+        for listed in recordings
+        if listed.row and not listed.exists
+    ]
+    if not any(
+        patient.labels.murmur or patient.labels.outcome or patient.labels.targets for patient in patients
+    ):
+        problems.append("no patient has a murmur or an outcome label to learn from")
+    return once_each(problems)
 
 
-def read_case(patient: Patient, config: Config) -> Case:
-    labels, recordings, faults, notes = patient.labels, [], [], []
-    for listing in patient.recordings:
+def load_patients(
+    patients: Sequence[Patient], rate_hz: int, console: Console, choose: ChooseChannel
+) -> list[Example]:
+    with map_ahead(partial(_load_patient, rate_hz, choose), patients, os.cpu_count() or 1) as examples:
+        return list(console.progress(examples, "Reading", "patient", total=len(patients)))
+
+
+def _load_patient(rate_hz: int, choose: ChooseChannel, patient: Patient) -> Example:
+    recordings, faults, notes = [], [], []
+    for listed in patient.recordings:
         try:
-            samples = audio.read(listing.path, highest_hz(config), listing.rate_hz)
-            with naming(listing.path):
-                sound, start_s = prepare(samples, config)
+            channels = read_channels(listed.path, rate_hz, listed.rate_hz)
         except StethosError as error:
-            faults.append(f"{listing.row}: {error}" if listing.row else str(error))
+            faults.append(Fault(listed, error.reason))
             continue
-        segments = NO_SEGMENTS
-        if listing.segmentation and listing.segmentation.exists():
+        channel = choose(channels) if len(channels) > 1 else channels[0]
+        if channel.fault or not channel.waveform:
+            faults.append(Fault(listed, str(channel.fault)))
+            continue
+        segments, start_s = NO_SEGMENTS, channel.waveform.start_s
+        if listed.segmentation and listed.segmentation.exists():
             try:
-                segments = read_segmentation(listing.segmentation) - (start_s, start_s, 0)
+                segments = read_segmentation(listed.segmentation) - (start_s, start_s, 0)
             except StethosError as error:
                 notes.append(f"{error}; its recording is used without a segmentation")
-        elsewhere = labels.murmur is Murmur.PRESENT and listing.murmur is Murmur.ABSENT
-        described = (labels.timing, labels.grade) if listing.murmur is Murmur.PRESENT else (None, None)
-        recordings.append(
-            LoadedRecording(
-                sound, segments, listing.murmur, elsewhere, *described, labels.outcome, patient.person
-            )
-        )
-    return Case(patient, recordings, faults, notes)
+        recordings.append(LoadedRecording(listed, channel, channel.waveform, segments))
+    return Example(patient, recordings, faults, notes)
 
 
-def teachable(cases: Sequence[Case], config: Config) -> set[str]:
+def shared_sounds(examples: Sequence[Example]) -> list[set[str]]:
+    """Two examples share one of these marks where they share a recording, even in another format."""
+    known = Fingerprints(recording.fingerprint for example in examples for recording in example.recordings)
+    return [
+        {alike for recording in example.recordings for alike in known.like(recording.fingerprint)}
+        for example in examples
+    ]
+
+
+def people_behind(examples: Sequence[Example], sounds: Sequence[set[str]] | None = None) -> Numbers:
+    marks = zip(examples, sounds or shared_sounds(examples), strict=True)
+    return group_people([[*example.patient.marks(), *shared] for example, shared in marks])
+
+
+def draw_example_folds(examples: Sequence[Example], count: int, seed: int) -> Numbers:
+    """Grouped by person, and stratified by every label."""
+    strata = [
+        f"{bool(example.recordings)} {example.patient.source} {example.labels.murmur} "
+        f"{example.labels.outcome} {sorted(example.labels.targets.items())}"
+        for example in examples
+    ]
+    return draw_folds(people_behind(examples), strata, count, seed)
+
+
+def teachable(examples: Sequence[Example]) -> set[str]:
     """What these patients have the labels for. One class alone teaches nothing."""
-    recordings = [recording for case in cases for recording in case.recordings]
-    murmurs = {case.labels.murmur for case in cases if case.recordings}
+    labels = [example.labels for example in examples if example.recordings]
+    murmurs = {patient.murmur for patient in labels}
     lessons = {
         "murmur": {Murmur.PRESENT, Murmur.ABSENT} <= murmurs,
         "doubt": {Murmur.UNKNOWN, Murmur.ABSENT} <= murmurs,
-        "outcome": set(Outcome) <= {recording.outcome for recording in recordings},
-        "beats": config.segmentation_weight > 0 and any(len(recording.segments) for recording in recordings),
-        "description": any(recording.timing or recording.grade for recording in recordings),
+        "outcome": set(Outcome) <= {patient.outcome for patient in labels},
+        "beats": any(len(recording.segments) for example in examples for recording in example.recordings),
+        "description": any(patient.timing or patient.grade for patient in labels),
     }
     return {name for name, possible in lessons.items() if possible}

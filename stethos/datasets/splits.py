@@ -6,34 +6,55 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from stethos.errors import StethosError, naming
 from stethos.io.tables import decimal, read_table
+from stethos.types import Patient
 
 Numbers = NDArray[np.int64]
 
 
 def group_people(marks: Sequence[Iterable[Hashable]]) -> Numbers:
     """Number the people behind some items. Items that share a mark, such as an id, are one person's."""
+    parents = list(range(len(marks)))
+
+    def root(item: int) -> int:
+        while parents[item] != item:
+            parents[item] = parents[parents[item]]
+            item = parents[item]
+        return item
+
     first: dict[Hashable, int] = {}
-    links = [
-        (item, first.setdefault(mark, item)) for item, its_marks in enumerate(marks) for mark in its_marks
-    ]
-    ends = np.array(links, dtype=np.int64).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(len(marks), len(marks)))
-    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
+    for item, item_marks in enumerate(marks):
+        for mark in item_marks:
+            earlier, later = sorted((root(first.setdefault(mark, item)), root(item)))
+            parents[later] = earlier
+    return np.unique([root(item) for item in range(len(marks))], return_inverse=True)[1]
 
 
 def draw_folds(people: Numbers, strata: Sequence[str], count: int, seed: int) -> Numbers:
-    """Deal people out like cards, a stratum at a time, so that even a rare class is spread evenly."""
+    """Deal people out like cards, a stratum at a time, so that even a rare class is spread evenly.
+
+    This needs no scikit-learn, which the plain install lacks, and it accepts a class of one person.
+    """
     _, first_item, person = np.unique(people, return_index=True, return_inverse=True)
     if len(first_item) < count:
         raise StethosError(f"{count} folds need at least {count} people, and there are {len(first_item)}")
     shuffle = np.random.default_rng(seed).permutation(len(first_item))
     deck = np.lexsort((shuffle, np.asarray(strata)[first_item]))
     return np.argsort(deck)[person] % count
+
+
+def folds_by_group(patients: Sequence[Patient]) -> Numbers:
+    """A fold for each group."""
+    if missing := [patient.id for patient in patients if not patient.group]:
+        raise StethosError(
+            f"--folds group: patient {missing[0]} has no group ({len(missing)} have none in all)"
+        )
+    folds = np.unique([str(patient.group) for patient in patients], return_inverse=True)[1]
+    if folds.max() == 0:
+        raise StethosError("--folds group: everyone is in one group")
+    return folds
 
 
 def read_fold_table(path: Path, key: str) -> dict[str, str]:

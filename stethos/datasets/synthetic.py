@@ -1,11 +1,11 @@
 """Made-up patients in the Challenge's format, for tests and demonstrations."""
 
+import wave as wave_file
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
-from scipy.io import wavfile
 
 from stethos.datasets.noises import Wave, band_noise, log_uniform
 from stethos.errors import naming
@@ -124,9 +124,9 @@ def _write_patient(folder: Path, name: str, murmur: Murmur, rng: Generator) -> N
 
 
 def _write_recording(folder: Path, name: str, site: str, wave: Wave, segments: list[Segment]) -> None:
-    wavfile.write(
-        folder / f"{name}.wav", RATE_HZ, np.rint(20_000 * wave / np.abs(wave).max()).astype(np.int16)
-    )
+    with wave_file.open(str(folder / f"{name}.wav"), "wb") as file:
+        file.setparams((1, 2, RATE_HZ, len(wave), "NONE", ""))
+        file.writeframes(np.rint(20_000 * wave / np.abs(wave).max()).astype(np.int16).tobytes())
     header = f"{name} 1 {RATE_HZ} {len(wave)}\n{name}.wav 16+44 1 16 0 0 0 0 {site}\n# Synthetic\n"
     (folder / f"{name}.hea").write_text(header)
     whole = [segment for segment in segments if segment[0] >= 0 and segment[1] <= len(wave) / RATE_HZ]

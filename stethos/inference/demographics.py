@@ -2,9 +2,7 @@
 
 import math
 
-from stethos.types import AGE_GROUPS, Demographics
-
-NAMES = ("infant", "past_childhood", "male", "pregnant", "height", "weight", "build")
+from stethos.types import AGE_GROUPS, DEMOGRAPHIC_FEATURES, Demographics
 
 
 def encode(person: Demographics) -> dict[str, float]:
@@ -24,4 +22,4 @@ def encode(person: Demographics) -> dict[str, float]:
         math.log(weight_kg / 21),
         math.tanh(2 * math.log(weight_kg / height_m**2 / 17)),  # body mass index, with typing slips tamed
     )
-    return dict(zip(NAMES, map(float, values), strict=True))
+    return dict(zip(DEMOGRAPHIC_FEATURES, map(float, values), strict=True))

@@ -2,65 +2,86 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from stethos import audio
+from stethos.datasets.examples import Example
 from stethos.datasets.fingerprints import Fingerprints, fingerprint
-from stethos.datasets.loose_files import sort_into_patients, usual_spelling
+from stethos.datasets.loose_files import sort_into_patients
+from stethos.datasets.sites import usual_spelling
 from stethos.errors import StethosError
-from stethos.harness import weights
-from stethos.harness.devices import choose_device, parallel_map
-from stethos.inference.beats import Frames
-from stethos.inference.decisions import Decider, decider_from_json
-from stethos.inference.results import PatientResult, RecordingResult
-from stethos.inference.rules import patient_verdict, unjudged
+from stethos.inference.decisions import Decider
+from stethos.inference.results import PatientResult, RecordingResult, combine, judge_channel, placed
+from stethos.inference.rules import unjudged
+from stethos.inference.session import Session, with_metadata
 from stethos.io import model_folder
+from stethos.io.console import Console
 from stethos.io.demographics import require_demographics
-from stethos.nn.features import highest_hz, prepare
-from stethos.nn.network import HeartNetwork
-from stethos.nn.predictor import listen
-from stethos.training.config import Config
-from stethos.types import Demographics, Murmur, Patient, Recording
+from stethos.preprocessing import Channel, Source, read_channels
+from stethos.types import Demographics, Murmur, Patient
 
 KIND = "heart"
-NETWORK, SEEN, HELD_OUT, LOG = "network.safetensors", "seen.txt", "held-out.csv", "log.csv"
+ONNX, WEIGHTS, SEEN, HELD_OUT, LOG = (
+    "model.onnx",
+    "network.safetensors",
+    "seen.txt",
+    "held-out.csv",
+    "log.csv",
+)
 
-Source = str | PathLike[str] | tuple[ArrayLike, int]
+Given = Source | str | PathLike[str]
 
 
 @dataclass(frozen=True, repr=False)
 class HeartModel:
-    """Get one from `stethos.load`. It never changes, and any number of threads may share it."""
+    """Get one from `stethos.load`. It never changes, and any number of threads may use it at once."""
 
-    network: HeartNetwork
-    config: Config
+    session: Session
     decider: Decider
     files: dict[str, bytes]  # as the model folder holds them
+    architecture: dict[str, Any]  # what the network is
+    calibration: dict[str, Any] | None  # the regressions inside the ONNX file, which fine-tuning starts from
+    training: dict[str, Any]  # the settings that it was trained with
     history: dict[str, Any]  # what it was trained on and started from, and its measured error rates
+    first_id: str | None = None  # of a model that was migrated from format 1
 
     @cached_property
     def id(self) -> str:
         """A short hash of everything that decides a verdict."""
-        return hashlib.sha256(self.files[NETWORK] + json.dumps(asdict(self.decider)).encode()).hexdigest()[:6]
+        decisions = json.dumps([self.calibration, asdict(self.decider)]).encode()
+        return self.first_id or hashlib.sha256(self.files[WEIGHTS] + decisions).hexdigest()[:6]
 
     @cached_property
     def seen(self) -> Fingerprints:
         """The recordings that this model, or one that it started from, was trained on."""
         return Fingerprints(self.files[SEEN].decode().split())
 
+    @property
+    def rate_hz(self) -> int:
+        return self.session.rate_hz
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        return self.decider.tasks
+
+    def warnings(self) -> list[str]:
+        return self.decider.warnings()
+
     def screen(
         self,
-        recordings: Iterable[Source] | str | PathLike[str],
+        recordings: Iterable[Given] | Given,
         *,
+        patient: str | None = None,
         sites: Sequence[str | None] | None = None,
         age: float | str | None = None,
         sex: str | None = None,
@@ -68,127 +89,151 @@ class HeartModel:
         weight: float | None = None,
         pregnant: bool | None = None,
     ) -> PatientResult:
-        """Judge one patient's recordings: paths, or pairs of samples and their rate in Hz.
+        """Judge one patient's recordings: paths, bytes, open files, or pairs of samples and their rate in Hz.
 
         Samples are (samples,) or (samples, channels). Sites otherwise come from the files' names. The age is
         in years or an age group, the height in cm and the weight in kg.
 
         A recording that cannot be judged is Unknown, with a reason. StethosError is raised for a file or
-        an array that cannot be read, an impossible argument, and files whose names show different patients.
+        an array that cannot be read, for an impossible argument, and for files whose names show different
+        patients, unless `patient` or `sites` says that they are one's.
         """
         person = require_demographics(age, sex, height, weight, pregnant)
-        sources = [recordings] if isinstance(recordings, str | PathLike) else list(recordings)
+        sources = _as_sources(recordings)
         sites = [sites] if isinstance(sites, str) else sites
         if sites is not None and len(sites) != len(sources):
             raise StethosError(f"there are {len(sites)} sites for {len(sources)} recordings")
-        named = sort_into_patients([Path(its) for its in sources if isinstance(its, str | PathLike)])
+        paths = {number: path for number, source in enumerate(sources) if (path := _path_of(source))}
+        named = sort_into_patients(
+            [*paths.values()], person, patient, sites and [sites[number] for number in paths]
+        )
         if len(named) > 1:
-            raise StethosError(f"the files' names show different patients: {named[0].id} and {named[1].id}")
-        listings = iter(named[0].recordings if named else ())
-        jobs = [
-            partial(self._judge_file, next(listings), person)
-            if isinstance(source, str | PathLike)
-            else partial(self._judge_samples, *_pair(source), person)
-            for source in sources
+            raise StethosError(
+                f"the files' names show different patients: {named[0].id} and {named[1].id}. "
+                "If they are one patient's, give patient= or sites="
+            )
+        listed = dict(zip(paths, named[0].recordings if named else (), strict=True))
+        results = [
+            placed(result, listed[number])
+            if number in listed
+            else replace(
+                result, name=f"Recording {number + 1}", site=usual_spelling(sites[number]) if sites else None
+            )
+            for number, result in enumerate(self._judge_all(sources, person))
         ]
-        result = self._patient(jobs, named[0].id if named else None, person)
+        result = combine(results, self.decider, self.id, named[0].id if named else patient, person)
         if result.error:
             raise StethosError(result.error)
-        if sites is None:
-            return result
-        placed = zip(result.recordings, map(usual_spelling, sites), strict=True)
-        return replace(result, recordings=[replace(its, site=site or its.site) for its, site in placed])
+        return result
 
-    def screen_patient(self, patient: Patient) -> PatientResult:
-        """Judge a data folder's patient. What cannot be read counts as Unknown, and is named in `error`."""
+    def screen_patient(self, patient: Patient, sources: Sequence[Source] | None = None) -> PatientResult:
+        """Judge a data folder's patient. What cannot be read counts as Unknown, and is named in `error`.
+
+        `sources` are the patient's recordings, where the caller has already read them.
+        """
         if patient.errors:
-            return PatientResult(
-                unjudged(patient.errors[0]), (), self.id, patient.id, error=patient.errors[0]
-            )
-        jobs = [partial(self._judge_file, listing, patient.person) for listing in patient.recordings]
-        return self._patient(jobs, patient.id, patient.person)
-
-    def screen_samples(
-        self, recordings: Iterable[ArrayLike], rate_hz: int, person: Demographics
-    ) -> PatientResult:
-        """Judge a patient as the Challenge hands one over."""
-        jobs = [partial(self._judge_samples, samples, rate_hz, person) for samples in recordings]
-        return self._patient(jobs, None, person)
-
-    def _patient(
-        self, jobs: Sequence[Callable[[], RecordingResult]], id_: str | None, person: Demographics
-    ) -> PatientResult:
-        results = parallel_map(lambda job: job(), jobs)
-        verdict = patient_verdict([result.verdict for result in results])
-        error = "; ".join(result.error for result in results if result.error) or None
-        return PatientResult(verdict, self.decider.taught, self.id, id_, results, person, error)
-
-    def _judge_file(self, listing: Recording, person: Demographics) -> RecordingResult:
-        try:
-            result = self._judge(audio.read(listing.path, highest_hz(self.config), listing.rate_hz), person)
-        except StethosError as error:
-            result = replace(self._unjudged(error.__cause__ or error), error=str(error))
-        return replace(result, path=listing.path, site=listing.site)
-
-    def _judge_samples(self, samples: ArrayLike, rate_hz: int, person: Demographics) -> RecordingResult:
-        try:
-            return self._judge(audio.from_array(samples, rate_hz, highest_hz(self.config)), person)
-        except StethosError as error:
-            return replace(self._unjudged(error), error=f"an array: {error}" if np.size(samples) else None)
-
-    def _judge(self, recording: audio.Audio, person: Demographics) -> RecordingResult:
-        duration_s = round(recording.duration_s, 2)
-        try:
-            sound, start_s = prepare(recording, self.config)
-        except StethosError as error:
-            return replace(self._unjudged(error), duration_s=duration_s)
-        hearing = listen(self.network, sound, person)
-        verdict, taught = self.decider.decide(hearing.evidence), self.decider.taught
-        timing, grade = (
-            self.decider.describe(hearing.evidence) if verdict.murmur is Murmur.PRESENT else (None, None)
+            verdict = unjudged(patient.errors[0])
+            return PatientResult(verdict, None, verdict, self.id, patient.id, error=patient.errors[0])
+        sources = [recording.path for recording in patient.recordings] if sources is None else sources
+        results = self._judge_all(
+            sources, patient.person, [recording.rate_hz for recording in patient.recordings]
         )
-        return RecordingResult(
-            verdict,
-            taught,
-            duration_s=duration_s,
-            timing=timing,
-            grade=grade,
-            seen=fingerprint(sound) in self.seen,
-            frames=Frames(
-                hearing.frames, start_s + self.config.window_s / 2 - self.config.hop_s, 2 * self.config.hop_s
-            )
-            if verdict.judged and "beats" in taught
-            else None,
-        )
+        recordings = [placed(*pair) for pair in zip(results, patient.recordings, strict=True)]
+        return combine(recordings, self.decider, self.id, patient.id, patient.person)
 
-    def _unjudged(self, cause: BaseException) -> RecordingResult:
-        return RecordingResult(unjudged(getattr(cause, "strerror", None) or str(cause)), self.decider.taught)
+    def _judge_all(
+        self, sources: Sequence[Source], person: Demographics, rates_hz: Sequence[int | None] = ()
+    ) -> list[RecordingResult]:
+        arguments = sources, [person] * len(sources), rates_hz or [None] * len(sources)
+        if len(sources) < 2:
+            return list(map(self._judge_source, *arguments))
+        with ThreadPoolExecutor(min(len(sources), os.cpu_count() or 1)) as pool:
+            return list(pool.map(self._judge_source, *arguments))
+
+    def _judge_source(self, source: Source, person: Demographics, expected_hz: int | None) -> RecordingResult:
+        try:
+            channels = read_channels(source, self.rate_hz, expected_hz)
+        except StethosError as error:
+            message: str | None = str(error)
+            if isinstance(source, tuple):  # an empty array is a recording of nothing, and no mistake
+                message = f"an array: {error}" if np.size(source[0]) else None
+            return RecordingResult(unjudged(error.reason), self.decider, error=message)
+        return self.judge(channels, person)
+
+    def judge(self, channels: Sequence[Channel], person: Demographics) -> RecordingResult:
+        """Of a file's channels, the most worrying one that holds a heart."""
+        results = []
+        for channel in channels:
+            waveform = None if channel.fault else channel.waveform
+            prediction = self.session.predict(waveform, person) if waveform else None
+            seen = waveform is not None and fingerprint(waveform.samples) in self.seen
+            results.append(judge_channel(channel, prediction, self.decider, person, seen))
+        return max(results, key=_worry)
+
+    def count_seen(self, examples: Sequence[Example], console: Console) -> int:
+        """Say how many of these recordings the model was trained on."""
+        seen = [
+            recording.fingerprint in self.seen for example in examples for recording in example.recordings
+        ]
+        console.tell_seen(sum(seen), len(seen))
+        return sum(seen)
+
+    def export(self) -> bytes:
+        """The ONNX file, with the thresholds among its metadata."""
+        if "murmur" not in self.tasks:
+            raise StethosError("the model has not learnt murmurs, so its exported file could not judge them")
+        thresholds = self.decider.thresholds
+        entries = {"model": self.id, "thresholds": thresholds and thresholds._asdict()}
+        return with_metadata(self.files[ONNX], entries)
 
     def save(self, folder: Path) -> None:
-        model_folder.save(
-            folder,
-            KIND,
-            self.files,
-            settings=asdict(self.config),
-            decider=asdict(self.decider),
-            history=self.history,
-        )
+        parts = {name: getattr(self, name) for name in ("architecture", "calibration", "training", "history")}
+        model_folder.save(folder, KIND, self.files, decider=asdict(self.decider), **parts)
 
     @classmethod
-    def load(cls, folder: Path) -> "HeartModel":
-        with model_folder.opened(folder, KIND) as stored:
-            manifest, files = stored.manifest, stored.files
-            config = Config(**manifest["settings"])
-            network = weights.restore(lambda: HeartNetwork(config), files[NETWORK]).to(choose_device())
-            return cls(network, config, decider_from_json(manifest["decider"]), files, manifest["history"])
+    def from_stored(cls, stored: model_folder.Stored) -> "HeartModel":
+        manifest, files = stored.manifest, stored.files
+        if missing := {ONNX, WEIGHTS, SEEN} - files.keys():
+            raise StethosError(f"it lists no {min(missing)}")
+        parts = (manifest[name] for name in ("architecture", "calibration", "training", "history"))
+        return cls(Session(files[ONNX]), Decider.from_json(manifest["decider"]), files, *parts)
 
 
-def _pair(source: Any) -> tuple[ArrayLike, int]:
-    if not isinstance(source, tuple | list) or len(source) != 2 or not isinstance(source[1], Real):
-        raise StethosError("a recording is a path or a pair, (samples, rate in Hz), and they come in a list")
-    samples, rate_hz = source
+def _worry(channel: RecordingResult) -> tuple[bool, bool, int, float]:
+    verdict = channel.verdict
+    return (
+        verdict.judged,
+        bool(channel.waveform),
+        -list(Murmur).index(verdict.murmur),
+        verdict.probabilities.present,
+    )
+
+
+def _as_sources(recordings: Any) -> list[Source]:
+    alone = isinstance(recordings, str | PathLike | bytes | bytearray | memoryview) or hasattr(
+        recordings, "read"
+    )
+    return [_as_source(given) for given in ([recordings] if alone else recordings)]
+
+
+def _as_source(given: Any) -> Source:
+    if isinstance(given, str | PathLike):
+        return Path(given)
+    if isinstance(given, bytes | bytearray | memoryview) or hasattr(given, "read"):
+        return given  # type: ignore[no-any-return]
+    if not isinstance(given, tuple | list) or len(given) != 2 or not isinstance(given[1], Real):
+        raise StethosError(
+            "give a list of recordings, each a path, bytes, an open file or a pair of (samples, rate in Hz)"
+        )
+    samples, rate_hz = given
     audio.check_rate(rate_hz)
     try:
         return np.asarray(samples), int(rate_hz)
     except ValueError as error:
         raise StethosError("an array is (samples,) or (samples, channels)") from error
+
+
+def _path_of(source: Source) -> Path | None:
+    """An open file's name tells its site and patient, as a path does."""
+    name = source if isinstance(source, Path) else getattr(source, "name", None)
+    return Path(name) if isinstance(name, str | Path) else None

@@ -26,9 +26,7 @@ def start_results(folder: Path, names: Iterable[str]) -> None:
 
 
 def append_result(folder: Path, name: str, result: PatientResult) -> None:
-    line = {"name": name} | result.as_dict()
-    for recording in line["recordings"]:
-        recording.pop("segments", None)
+    line = {"name": name} | result.as_dict(segments=False)
     with naming(folder / RESULTS), (folder / RESULTS).open("a", encoding="utf-8") as file:
         file.write(json.dumps(line) + "\n")
 

@@ -1,51 +1,63 @@
-"""From the verdicts on a patient's recordings to the verdict on the patient."""
+"""The rules that make labels from probabilities, and a patient's labels from those of the recordings."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stethos.types import CLASSES, Murmur, Outcome, patient_murmur
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stethos.types import Array, Murmur, Outcome, patient_murmur
 
 
 class Probabilities(NamedTuple):
-    """Three yes-or-no questions, from which the five classes' probabilities follow."""
+    """Three yes-or-no questions, from which the five classes follow. Thresholds have the same three."""
 
     present: float
     doubtful: float  # of Unknown, given that no murmur is present
     abnormal: float
 
+    def by_class(self) -> dict[str, float]:
+        return {
+            Murmur.PRESENT: self.present,
+            Murmur.UNKNOWN: (1 - self.present) * self.doubtful,
+            Murmur.ABSENT: (1 - self.present) * (1 - self.doubtful),
+            Outcome.ABNORMAL: self.abnormal,
+            Outcome.NORMAL: 1 - self.abnormal,
+        }
+
 
 UNJUDGED = Probabilities(present=0.0, doubtful=1.0, abnormal=0.5)
 
 
+class Target(NamedTuple):
+    """The answer to a question of the user's own. Its label is None where the sound cannot tell."""
+
+    probability: float | None
+    label: bool | None
+
+
 @dataclass(frozen=True)
 class Verdict:
+    """With an answer to every task, as the Challenge wants it."""
+
     murmur: Murmur
     outcome: Outcome
-    chances: Probabilities
-    reason: str | None = None  # why a recording is Unknown
-    judged: bool = True  # False where there was no heart to hear, and the chances are a convention
-
-    @property
-    def probabilities(self) -> dict[str, float]:
-        present, doubtful, abnormal = self.chances
-        return {
-            Murmur.PRESENT: present,
-            Murmur.UNKNOWN: (1 - present) * doubtful,
-            Murmur.ABSENT: (1 - present) * (1 - doubtful),
-            Outcome.ABNORMAL: abnormal,
-            Outcome.NORMAL: 1 - abnormal,
-        }
-
-    def as_output(self) -> tuple[list[str], list[int], list[float]]:
-        """The classes, labels and probabilities that the Challenge asks for."""
-        labels = [int(name in (self.murmur, self.outcome)) for name in CLASSES]
-        return [str(name) for name in CLASSES], labels, [self.probabilities[name] for name in CLASSES]
+    probabilities: Probabilities
+    reason: str | None = None  # why a recording is poor
+    judged: bool = True  # False where no heart could be made out, and the probabilities are a convention
+    targets: Mapping[str, Target] = field(default_factory=dict)
 
 
 def unjudged(reason: str) -> Verdict:
-    """What could not be heard clears nobody."""
+    """What could not be judged clears nobody."""
     return Verdict(Murmur.UNKNOWN, Outcome.ABNORMAL, UNJUDGED, reason, judged=False)
+
+
+def apply_thresholds(probabilities: ArrayLike, thresholds: Probabilities) -> tuple[Array, Array, Array]:
+    """Whether each row is Present, is Unknown, and is Abnormal, which includes the other two."""
+    present, doubtful, abnormal = np.greater_equal(probabilities, thresholds).T
+    return present, doubtful & ~present, present | doubtful | abnormal
 
 
 def patient_outcome(recordings: Sequence[Outcome]) -> Outcome:
@@ -60,10 +72,6 @@ def patient_verdict(recordings: Sequence[Verdict]) -> Verdict:
     return Verdict(
         patient_murmur([verdict.murmur for verdict in recordings]),
         patient_outcome([verdict.outcome for verdict in recordings]),
-        highest([verdict.chances for verdict in recordings]),
+        Probabilities(*map(max, zip(*(verdict.probabilities for verdict in recordings), strict=True))),
         judged=any(verdict.judged for verdict in recordings),
     )
-
-
-def highest(recordings: Sequence[Probabilities]) -> Probabilities:
-    return Probabilities(*map(max, zip(*recordings or [UNJUDGED], strict=True)))

@@ -1,130 +1,155 @@
-"""Operating points: the chances from which a recording is Present, Unknown or Abnormal."""
+"""Choosing thresholds on held-out patients, and measuring how they do."""
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from stethos.challenge.scores import MURMUR_WEIGHTS, cost
 from stethos.errors import StethosError
-from stethos.inference.rules import Probabilities
-from stethos.io.tables import as_csv
-from stethos.training.config import Config
-from stethos.types import Array, Labels, Murmur, Outcome
+from stethos.inference.aims import Aims
+from stethos.inference.decisions import Decider
+from stethos.inference.held_out import HeldOut
+from stethos.inference.rules import Probabilities, apply_thresholds
+from stethos.types import Array, Murmur, Outcome
 
 # An answer pays once its probability, times its weight in the score, passes that of Absent.
 PRESENT_FROM, DOUBTFUL_FROM = (
     MURMUR_WEIGHTS[2] / (MURMUR_WEIGHTS[2] + weight) for weight in MURMUR_WEIGHTS[:2]
 )
+LIKELY = 0.5  # a murmur is flagged from here, whatever the aim
 NEVER = 1.0
-LEAST = 1e-9  # a chance that was not learnt is 0, and has to stay under every point
+LEAST = 1e-9  # a probability that was not learnt is 0, and has to stay under every threshold
+NEARLY_EVERYONE = 0.9
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """Patients' chances from networks that never saw them, with their labels. It holds no ids."""
+class ThresholdRule:
+    aims: Aims
+    tasks: Sequence[str]
+    kept: Mapping[str, float] = field(default_factory=dict)  # thresholds that stay, unless an aim moves them
 
-    chances: Array  # (patients, 3)
-    murmur: Array  # names of classes, empty where there is no label
-    outcome: Array
-    folds: Array
+    def fit(self, patients: HeldOut) -> Probabilities:
+        for_murmurs = Probabilities(
+            self._present(patients), self.kept.get("doubtful", DOUBTFUL_FROM), math.inf
+        )
+        *_, referred_anyway = apply_thresholds(patients.probabilities, for_murmurs)
+        return for_murmurs._replace(abnormal=self._abnormal(patients, referred_anyway))
 
-    @classmethod
-    def of(
-        cls, chances: Sequence[Probabilities], labels: Sequence[Labels], folds: Array | None = None
-    ) -> "HeldOut":
-        murmur, outcome = np.array([(its.murmur or "", its.outcome or "") for its in labels]).T
-        return cls(np.array(chances), murmur, outcome, np.zeros(len(labels), int) if folds is None else folds)
+    def _present(self, patients: HeldOut) -> float:
+        present = patients.probabilities[:, 0]
+        murmurs, clear = (present[patients.murmur == label] for label in (Murmur.PRESENT, Murmur.ABSENT))
+        if self.aims.murmur_sensitivity and len(murmurs):
+            threshold = _reached_by(murmurs, self.aims.murmur_sensitivity)
+        elif "present" in self.kept:
+            threshold = self.kept["present"]
+        else:
+            threshold = balanced(murmurs, clear) if self.aims.thresholds == "balanced" else PRESENT_FROM
+        return min(max(threshold, LEAST), LIKELY)
 
-    @classmethod
-    def from_csv(cls, content: bytes) -> "HeldOut":
-        table = np.array([line.split(",") for line in content.decode().splitlines()[1:]])
-        return cls(table[:, :3].astype(float), table[:, 3], table[:, 4], table[:, 5].astype(int))
+    def _abnormal(self, patients: HeldOut, referred_anyway: Array) -> float:
+        abnormal = patients.probabilities[:, 2]
+        worry = np.where(referred_anyway, NEVER, abnormal)
+        ill, well = (worry[patients.outcome == label] for label in Outcome)
+        if "outcome" not in self.tasks:
+            return NEVER
+        if self.aims.referral_share:
+            return _reached_by(worry, self.aims.referral_share)
+        if self.aims.outcome_sensitivity and len(ill):
+            return _reached_by(ill, self.aims.outcome_sensitivity)
+        if "abnormal" in self.kept:
+            return self.kept["abnormal"]
+        return balanced(ill, well) if self.aims.thresholds == "balanced" else _cheapest(abnormal, worry)
 
-    def as_csv(self) -> bytes:
-        columns = (*self.chances.T.round(6), self.murmur, self.outcome, self.folds)
-        rows = sorted(zip(*(column.tolist() for column in columns), strict=True))
-        return as_csv((*Probabilities._fields, "murmur", "outcome", "fold"), rows)
+    def require_share(self, patients: HeldOut) -> None:
+        """Every Present and Unknown is referred, and a share cannot change those labels."""
+        if not self.aims.referral_share:
+            return
+        if "outcome" not in self.tasks:
+            raise StethosError(
+                "setting referral_share: it moves only the outcome, which this model has not learnt"
+            )
+        present, unknown, _ = apply_thresholds(patients.probabilities, self.fit(patients))
+        if self.aims.referral_share < (lowest := math.ceil(100 * (present | unknown).mean() - 1e-9) / 100):
+            raise StethosError(
+                f"setting referral_share: {self.aims.referral_share:g} cannot be met, because every patient "
+                f"who is Present or Unknown is referred. The lowest share that can be met is {lowest:g}"
+            )
 
-    def select(self, rows: Array) -> "HeldOut":
-        return HeldOut(self.chances[rows], self.murmur[rows], self.outcome[rows], self.folds[rows])
+    def error_rates(self, patients: HeldOut) -> dict[str, float | None]:
+        """How the thresholds do, when each fold is decided by those that are fitted on the others."""
+        present, referred = np.zeros((2, len(patients.folds)), dtype=bool)
+        for fold in np.unique(patients.folds):
+            inside = patients.folds == fold
+            thresholds = self.fit(patients.select(~inside))
+            present[inside], _, referred[inside] = apply_thresholds(
+                patients.probabilities[inside], thresholds
+            )
+
+        def share(task: str, answers: Array) -> float | None:
+            return round(float(answers.mean()), 3) if task in self.tasks and len(answers) else None
+
+        return {
+            "patients": len(referred),
+            "referral_share": share("outcome", referred),
+            "murmur_sensitivity": share("murmur", present[patients.murmur == Murmur.PRESENT]),
+            "murmur_specificity": share("murmur", ~present[patients.murmur == Murmur.ABSENT]),
+            "outcome_sensitivity": share("outcome", referred[patients.outcome == Outcome.ABNORMAL]),
+            "outcome_specificity": share("outcome", ~referred[patients.outcome == Outcome.NORMAL]),
+        }
+
+    def warnings(self, patients: HeldOut, decider: Decider) -> list[str]:
+        """Where something other than the aim set a threshold, and where nearly everyone gets one answer."""
+        thresholds, warnings = decider.thresholds, []
+        assert thresholds
+        if self.aims.murmur_sensitivity and thresholds.present == LIKELY:
+            warnings.append(
+                f"murmur_sensitivity did not set the threshold: a murmur is always flagged from "
+                f"{LIKELY:.0%}, and that finds more murmurs than you asked for"
+            )
+        if self.aims.outcome_sensitivity and thresholds.abnormal == NEVER:
+            warnings.append(
+                "outcome_sensitivity did not set the threshold: Present and Unknown are always Abnormal, "
+                "and they alone reach it"
+            )
+        answers = (decider.labels(Probabilities(*row)) for row in patients.probabilities.tolist())
+        return warnings + one_answer_warnings(list(answers), self.tasks)
 
 
-def check_aims(config: Config, labels: Collection[str | None]) -> None:
-    for name, needed in (("murmur_sensitivity", Murmur.PRESENT), ("outcome_sensitivity", Outcome.ABNORMAL)):
-        if getattr(config, name) and needed not in labels:
-            raise StethosError(f"setting {name}: no patient is labelled {needed}, so it cannot be fitted")
+def one_answer_warnings(answers: Sequence[tuple[Murmur, Outcome]], tasks: Collection[str]) -> list[str]:
+    warnings = []
+    for task, labels in zip(("murmur", "outcome"), zip(*answers, strict=True), strict=True):
+        ((label, count),) = Counter(labels).most_common(1)
+        if task in tasks and count >= NEARLY_EVERYONE * len(labels):
+            warnings.append(
+                f"the model gives nearly everyone the same {task} answer: "
+                f"it calls {count / len(labels):.0%} of the patients {label}"
+            )
+    return warnings
 
 
-def fit_points(patients: HeldOut, config: Config, taught: Collection[str]) -> Probabilities:
-    """The points that best meet the Challenge's scores, or the sensitivity or share that is asked for."""
-    present, doubtful, abnormal = patients.chances.T
-    present_from = PRESENT_FROM
-    if config.murmur_sensitivity and len(murmurs := present[patients.murmur == Murmur.PRESENT]):
-        present_from = _passed_by(murmurs, config.murmur_sensitivity)
-    anyway = (present >= present_from) | (
-        doubtful >= DOUBTFUL_FROM
-    )  # referred, whatever the outcome's chance
-    worry = np.where(anyway, NEVER, abnormal)
-    if config.referral_share and ("outcome" not in taught or anyway.mean() >= config.referral_share):
-        return _shifted(patients.chances[:, :2], config.referral_share)
-    if "outcome" not in taught:
-        abnormal_from = NEVER
-    elif config.referral_share:
-        abnormal_from = _passed_by(worry, config.referral_share)
-    elif config.outcome_sensitivity and len(ill := worry[patients.outcome == Outcome.ABNORMAL]):
-        abnormal_from = _passed_by(ill, config.outcome_sensitivity)
-    else:
-        abnormal_from = _cheapest(abnormal, worry)
-    return Probabilities(max(present_from, LEAST), DOUBTFUL_FROM, abnormal_from)
+def balanced(positives: Array, negatives: Array) -> float:
+    """Where sensitivity and specificity are equal: the median, if the classes weigh the same."""
+    if not len(positives) or not len(negatives):
+        return LIKELY
+    weights = np.repeat([1 / len(positives), 1 / len(negatives)], [len(positives), len(negatives)])
+    sides = np.quantile(
+        np.append(positives, negatives), (0.5 - 1e-6, 0.5 + 1e-6), weights=weights, method="inverted_cdf"
+    )
+    return float(sides.mean())
 
 
-def _passed_by(values: Array, share: float) -> float:
-    """The highest point that at least this share of the values reach."""
+def _reached_by(values: Array, share: float) -> float:
+    """The highest threshold that at least this share of the values reach."""
     return float(np.sort(values)[-max(1, math.ceil(share * len(values) - 1e-9))])
 
 
-def _shifted(chances: Array, share: float) -> Probabilities:
-    """Where murmurs and doubt alone fill the share, both their points move by the same odds."""
-    usual = np.array([PRESENT_FROM, DOUBTFUL_FROM])
-    odds, usual_odds = (value / (1 - value) for value in (chances.clip(LEAST, 1 - LEAST), usual))
-    moved = usual_odds * _passed_by((odds / usual_odds).max(axis=1), share)
-    present_from, doubtful_from = (moved / (1 + moved)).clip(LEAST).tolist()
-    return Probabilities(present_from, doubtful_from, NEVER)
-
-
-def _cheapest(chance: Array, worry: Array) -> float:
-    """The point of least expected cost. Probabilities give a smoother curve than labels would."""
-    points = np.linspace(0, 1, 501)
-    referred = worry >= points[:, None]
-    treated = referred @ chance
-    return float(points[cost(len(chance), referred.sum(axis=1), treated, chance.sum() - treated).argmin()])
-
-
-def error_rates(patients: HeldOut, config: Config, taught: Collection[str]) -> dict[str, float | None]:
-    """How the points do, when each fold is decided by points fitted on the others."""
-    passed = np.zeros(patients.chances.shape, dtype=bool)
-    for fold in np.unique(patients.folds):
-        inside = patients.folds == fold
-        passed[inside] = patients.chances[inside] >= fit_points(patients.select(~inside), config, taught)
-    referred = np.asarray(passed.any(axis=1))
-
-    def share(task: str, of: Array) -> float | None:
-        return round(float(of.mean()), 3) if task in taught and len(of) else None
-
-    return {
-        "patients": len(referred),
-        "referral_share": round(float(referred.mean()), 3),
-        "murmur_sensitivity": share("murmur", passed[patients.murmur == Murmur.PRESENT, 0]),
-        "murmur_specificity": share("murmur", ~passed[patients.murmur == Murmur.ABSENT, 0]),
-        "outcome_sensitivity": share("outcome", referred[patients.outcome == Outcome.ABNORMAL]),
-        "outcome_specificity": share("outcome", ~referred[patients.outcome == Outcome.NORMAL]),
-    }
-
-
-def describe_rates(rates: dict[str, float | None]) -> str:
-    shares = (
-        f"{name.replace('_', ' ')} {rate:.0%}" for name, rate in list(rates.items())[1:] if rate is not None
-    )
-    return f"On {rates['patients']} held-out patients: {', '.join(shares)}"
+def _cheapest(abnormal: Array, worry: Array) -> float:
+    """The threshold of least expected cost. Probabilities give a smoother curve than labels would."""
+    thresholds = np.linspace(0, 1, 501)
+    referred = worry >= thresholds[:, None]
+    treated = referred @ abnormal
+    costs = cost(len(abnormal), referred.sum(axis=1), treated, abnormal.sum() - treated)
+    return float(thresholds[costs.argmin()])

@@ -1,4 +1,4 @@
-"""The heart network's own layers. Each takes and gives (crops, time, channels), unless it says otherwise."""
+"""The layers that only the paper's model uses. Each takes (crops, time, channels)."""
 
 import torch
 from torch import Tensor, nn
@@ -34,20 +34,7 @@ class LearnedPositions(nn.Module):
         self.positions = nn.Parameter(0.1 * torch.randn(longest, width))
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.positions[: x.shape[1]].to(x.dtype)
-
-
-class AttentionPooling(nn.Module):
-    """The frames that matter most, beside the mean of all: (crops, 2 * width)."""
-
-    def __init__(self, width: int):
-        super().__init__()
-        self.outputs = 2 * width
-        self.score = nn.Linear(width, 1)
-
-    def forward(self, x: Tensor) -> Tensor:
-        attended = (self.score(x).softmax(dim=1) * x).sum(dim=1)
-        return torch.cat([attended, x.mean(dim=1)], dim=1)
+        return x + self.positions[torch.arange(x.shape[1], device=x.device)].to(x.dtype)
 
 
 class FirstStepPooling(nn.Module):

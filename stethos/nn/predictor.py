@@ -1,105 +1,78 @@
-"""Running a network over a whole recording, and summing up what it heard."""
+"""The one path from samples to calibrated probabilities. Training calls it, and saving exports it."""
 
-import math
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-import torch.nn.functional as F
-from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
-from stethos.inference import demographics
-from stethos.nn.features import COLUMNS_PER_FRAME, POWER_FLOOR, Sound, crop_columns, spectrogram
-from stethos.nn.network import STATES, HeartNetwork, Logits
-from stethos.training.config import Config
-from stethos.types import TIMINGS, Demographics, State
-
-Evidence = dict[str, float]  # what the network heard, and the encoded demographics
-LEAST_OVERLAP = 0.1  # of a crop
-CROPS_AT_ONCE = 64
-USUAL_CROPS = 8  # some 37 s
-CLEAR_LOGIT = 3.0
+from stethos.inference.demographics import encode
+from stethos.inference.session import Prediction
+from stethos.nn.architecture import COLUMNS_PER_FRAME
+from stethos.nn.calibration import Regressions, calibration
+from stethos.nn.network import HeartNetwork
+from stethos.nn.pooling import FEATURES, pool, stitch
+from stethos.nn.spectra import STFT
+from stethos.preprocessing import Waveform
+from stethos.types import Demographics
 
 
-@dataclass(frozen=True)
-class Hearing:
-    evidence: Evidence
-    frames: NDArray[np.float32]  # (frames, STATES + 1) logits: the states, and whether a murmur sounds
+class Outputs(NamedTuple):
+    murmur: Tensor  # (3,): the probabilities of Present, Unknown and Absent
+    frames: Tensor  # (frames, 5): logits of the four states, and of whether a murmur sounds
+    embedding: Tensor
+    probabilities: Tensor  # in the order of the calibration's names
+    features: Tensor  # in the order of FEATURES
 
 
-@torch.inference_mode()
-def listen(network: HeartNetwork, sound: Sound, person: Demographics) -> Hearing:
-    """Crops keep the network to the length that it knows, and its time linear in the recording's."""
-    config, device = network.config, network.frames.weight.device
-    frames = spectrogram(sound, config).unflatten(0, (-1, COLUMNS_PER_FRAME))
-    places = _covering_crops(len(frames), config)
-    facts = demographics.encode(person)
-    encoded = torch.tensor([*facts.values()], dtype=torch.float32, device=device)
-    parts = [
-        network(frames[some].flatten(1, 2).to(device), encoded.expand(len(some), -1))
-        for some in places.split(CROPS_AT_ONCE)
-    ]
-    logits = Logits(*(torch.cat(field).cpu() for field in zip(*parts, strict=True)))
-    return Hearing(
-        _sum_up(logits) | facts | {"pulse": _pulse(frames)}, _stitch(logits.frames, places).float().numpy()
-    )
+class Predictor(nn.Module):
+    def __init__(self, network: HeartNetwork, regressions: Regressions | None = None):
+        super().__init__()
+        self.stft = STFT(network.architecture)
+        self.network = network
+        self.calibration = calibration(regressions)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What a reader of the outputs needs to know."""
+        shape = self.network.architecture
+        hop_s = shape.hop_samples / shape.rate_hz
+        return {
+            "rate_hz": shape.rate_hz,
+            "frame_s": COLUMNS_PER_FRAME * hop_s,
+            "first_frame_s": round(shape.window_s / 2 - hop_s, 6),
+            "probabilities": self.calibration.names,
+            "features": FEATURES,
+        }
+
+    def forward(self, samples: Tensor, demographics: Tensor) -> Outputs:
+        """Judge one channel at the network's rate, of any scale and of any length from 2 s."""
+        samples = samples - samples.mean()
+        power = self.stft(samples / samples.abs().max().clamp(min=1e-30))  # (columns, bins)
+        frames = power.shape[0] // COLUMNS_PER_FRAME
+        power = power[: frames * COLUMNS_PER_FRAME].unflatten(0, (frames, COLUMNS_PER_FRAME))
+
+        # Crops keep the network to the length that it knows, and its time linear in the recording's.
+        places = covering_crops(frames, self.network.architecture.crop_frames()).to(power.device)
+        logits = self.network(power[places].flatten(1, 2), demographics.expand(places.shape[0], -1))
+
+        features, embedding = pool(logits, power)
+        probabilities = self.calibration(features)
+        present, doubtful = probabilities[0], probabilities[1]
+        murmur = torch.stack([present, (1 - present) * doubtful, (1 - present) * (1 - doubtful)])
+        return Outputs(murmur, stitch(logits.frames, places, frames), embedding, probabilities, features)
+
+    @torch.inference_mode()
+    def predict(self, waveform: Waveform, person: Demographics) -> Prediction:
+        """What `Session.predict` gives once this is exported."""
+        inputs = torch.from_numpy(waveform.samples), torch.tensor([*encode(person).values()])
+        outputs = self(*(tensor.to(self.stft.basis) for tensor in inputs))
+        arrays = {name: tensor.numpy(force=True) for name, tensor in outputs._asdict().items()}
+        return Prediction.from_outputs(arrays, self.metadata, waveform.start_s)
 
 
-def _pulse(frames: Tensor) -> float:
-    """The power of the loud frames over that of the quiet ones."""
-    power = np.sort(frames.sum(dim=(1, 2)).numpy())
-    return float(power[len(power) * 19 // 20] / (power[len(power) // 10] + POWER_FLOOR))
-
-
-def _covering_crops(frames: int, config: Config) -> Tensor:
-    """The frames in each of some evenly spread crops: (crops, frames)."""
-    length = min(frames, crop_columns(config) // COLUMNS_PER_FRAME)
-    count = 1 + math.ceil((frames - length) / (length * (1 - LEAST_OVERLAP)))
-    starts = torch.linspace(0, frames - length, count, dtype=torch.float64).round().long()
-    return starts[:, None] + torch.arange(length)
-
-
-def _sum_up(logits: Logits) -> Evidence:
-
-    membership = logits.frames[..., :STATES].softmax(dim=2)
-    sounding = (membership * logits.frames[..., STATES:].sigmoid()).sum(dim=1) / (membership.sum(dim=1) + 1)
-    by_crop = {
-        "present": logits.murmur[:, 0] - logits.murmur[:, 2],
-        "unknown": logits.murmur[:, 1] - logits.murmur[:, 2],
-        "in_systole": sounding[:, State.SYSTOLE - State.S1],
-        "in_diastole": sounding[:, State.DIASTOLE - State.S1],
-        "grade": logits.grade,
-        "abnormal": logits.abnormal,
-        **dict(zip(TIMINGS, logits.timing.log_softmax(dim=1).T, strict=True)),
-    }
-    weights = _crop_weights(logits.heart, by_crop["present"])
-    means = torch.stack(list(by_crop.values())) @ weights / weights.sum()
-    evidence = dict(zip(by_crop, means.tolist(), strict=True))
-    share = 1e-3 + 0.998 * max(evidence["in_systole"], evidence["in_diastole"])
-    return evidence | {"murmur_frames": math.log(share / (1 - share)), "heart": logits.heart.mean().item()}
-
-
-def _crop_weights(heart: Tensor, present: Tensor) -> Tensor:
-    """A crop counts as far as it holds a heart.
-
-    A long recording may have moved over the chest, so a clear murmur in two crops is not averaged away.
-    """
-    weights = heart.sigmoid() + 1e-3
-    if len(weights) > USUAL_CROPS:
-        clear = torch.where(heart > 0, present, 0).unfold(0, 2, 1).amin(dim=1)
-        if clear.max() > CLEAR_LOGIT > present @ weights / weights.sum():
-            first = int(clear.argmax())
-            return F.pad(weights[first : first + 2], (first, len(weights) - first - 2))
-    return weights
-
-
-def _stitch(frames: Tensor, places: Tensor) -> Tensor:
-    """Join the crops' frames. Where two overlap, the one that sees more on both sides counts more."""
-    step = torch.arange(1.0, places.shape[1] + 1)
-    weights = torch.minimum(step, step.flip(0)).expand_as(places)[..., None]
-    weighted = torch.cat([frames * weights, weights], dim=2).flatten(0, 1)
-    sums = weighted.new_zeros(int(places[-1, -1]) + 1, weighted.shape[1]).index_add(
-        0, places.flatten(), weighted
-    )
-    return sums[:, :-1] / sums[:, -1:]
+def covering_crops(frames: int, longest: int) -> Tensor:
+    """The frames in each of some evenly spread crops, which overlap by a tenth or more: (crops, frames)."""
+    length = torch.sym_min(frames, longest)
+    gaps = (10 * (frames - length) + 9 * longest - 1) // (9 * longest)
+    starts: Tensor = torch.arange(gaps + 1, dtype=torch.float64) * (frames - length) / torch.sym_max(gaps, 1)
+    return starts.round().long()[:, None] + torch.arange(length)

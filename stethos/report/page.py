@@ -20,7 +20,7 @@ MOST_RECORDINGS_SHOWN = 60  # at some 200 kB each
 
 def urgency(patient: PatientResult) -> tuple[int, bool, float]:
     """Murmurs, then those who could not be judged, then other referrals; within each, the likeliest first."""
-    murmur, present, abnormal = patient.verdict.murmur, *patient.verdict.chances[::2]
+    murmur, present, abnormal = patient.verdict.murmur, *patient.verdict.probabilities[::2]
     chance = (
         present if patient.murmur in (Murmur.PRESENT, Murmur.UNKNOWN) or not patient.outcome else abnormal
     )

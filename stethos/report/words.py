@@ -221,7 +221,7 @@ def _name(recording: Any) -> Any:
 
 
 def _tasks(model: Any) -> Any:
-    return model.tasks if hasattr(model, "tasks") else model.decider.taught
+    return model.tasks
 
 
 # Until the page uses `summary`.

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from stethos.nn.features import POWER_FLOOR, bin_count, bin_hz, power_spectra, window_samples
+from stethos.nn.spectra import POWER_FLOOR, STFT
 from stethos.training.config import Config
 from stethos.types import State
 
@@ -15,7 +15,7 @@ def uniform(like: Tensor, least: float, most: float) -> Tensor:
     return least + (most - least) * torch.rand(len(like), *[1] * (like.ndim - 1), device=like.device)
 
 
-def chance(like: Tensor, share: float | Tensor) -> Tensor:
+def pick(like: Tensor, share: float | Tensor) -> Tensor:
     """Picks about this share of the crops."""
     return torch.rand(len(like), device=like.device) < share
 
@@ -32,7 +32,9 @@ def add_noise(power: Tensor, noise: Tensor, chosen: Tensor) -> Tensor:
     return power + noise * gain.exp() * chosen[:, None, None]
 
 
-def add_murmur(power: Tensor, beat: Tensor, chosen: Tensor, config: Config) -> tuple[Tensor, Tensor]:
+def add_murmur(
+    power: Tensor, beat: Tensor, chosen: Tensor, config: Config, stft: STFT
+) -> tuple[Tensor, Tensor]:
     """Add a band of turbulence to each beat, mostly in diastole, where real examples are rare.
 
     Returns the new power, and the columns in which the murmur sounds.
@@ -48,7 +50,7 @@ def add_murmur(power: Tensor, beat: Tensor, chosen: Tensor, config: Config) -> t
     envelope = uniform(beat, -3, 2) * along + uniform(beat, -6, 8) * along.square()
     envelope = (envelope - envelope.amax(dim=1, keepdim=True)).exp() * sounding
 
-    octave = (bin_hz(config) * torch.arange(1, bin_count(config) + 1, device=power.device)).log2()
+    octave = (config.bin_hz * torch.arange(1, config.bins + 1, device=power.device)).log2()
     away = (octave - uniform(power, math.log2(50), math.log2(350))) / uniform(power, 0.4, 1.4)
     band = (-0.5 * away.square()).exp()  # (crops, 1, bins)
     # Its peak lies between clearly audible and about as loud as the heart sounds.
@@ -57,9 +59,7 @@ def add_murmur(power: Tensor, beat: Tensor, chosen: Tensor, config: Config) -> t
     quiet = torch.maximum(quiet, loud - 7)
     level = quiet + (loud - quiet).clamp(min=0) * uniform(power, 0, 1)
 
-    white = power_spectra(
-        torch.randn(power.shape[1] * 4, window_samples(config), device=power.device), config
-    )
+    white = stft.of_windows(torch.randn(power.shape[1] * 4, config.window_samples, device=power.device))
     white = (white / white.mean())[torch.randint(len(white), beat.shape, device=power.device)]
     return power + white * envelope[..., None] * band.square() * level.exp(), sounding
 

@@ -1,42 +1,20 @@
 """Everything that can be set about the heart model, and the presets. docs/training.md explains each."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from stethos.errors import StethosError
-from stethos.settings import Settings, one_of, within
-
-AIMS = ("murmur_sensitivity", "outcome_sensitivity", "referral_share")
-COMMON_SHAPE = (
-    *("rate_hz", "max_hz", "window_s", "hop_s", "crop_s"),
-    *("front", "width", "blocks", "attention_heads", "feed_forward"),
-)
-SHAPE = (*COMMON_SHAPE, "pooling", "late_demographics", "murmur_link")
+from stethos.inference.aims import Aims
+from stethos.nn.architecture import Architecture, EncoderShape, Shape
+from stethos.settings import Settings, known_only, one_of, within
 
 
 @dataclass(frozen=True)
-class Config(Settings):
+class Config(Aims, Shape, Settings):
     epochs: int = within(20, 1)
     min_steps: int = within(600, 1)
-
-    # Features
-    rate_hz: int = within(2000, 1000, 8000)
-    max_hz: int = within(900, 400, 4000)
-    window_s: float = within(0.04, 0.016, 0.256)
-    hop_s: float = within(0.02, 0.004, 0.05)
-    crop_s: float = within(5.12, 2, 30)
-
-    # Network
-    front: str = one_of("dilated", "image")
-    width: int = within(64, 8)
-    blocks: int = within(2, 1)
-    attention_heads: int = within(2, 1)
-    feed_forward: int = within(128, 1)
-    pooling: str = one_of("attention", "first-step")
     dropout: float = within(0.2, 0, 0.9)
-    late_demographics: bool = False
-    murmur_link: bool = False
     pretrained: str = ""
 
     # Batches
@@ -60,31 +38,37 @@ class Config(Settings):
 
     decisions: str = one_of("calibrated", "plain")
 
-    # Operating points. At 0, the Challenge's scores decide.
-    murmur_sensitivity: float = within(0.0, 0, 1)
-    outcome_sensitivity: float = within(0.0, 0, 1)
-    referral_share: float = within(0.0, 0, 1)
-
     def __post_init__(self) -> None:
         super().__post_init__()
-        multiple = self.attention_heads * (2 if self.pooling == "first-step" else 1)
-        if self.width % multiple:
-            raise StethosError(
-                f"setting width: {self.width} is no multiple of {multiple}, as attention needs"
-            )
-        if 2 * self.max_hz > self.rate_hz:
-            raise StethosError(f"setting max_hz: {self.max_hz} is more than half of rate_hz, {self.rate_hz}")
-        if self.referral_share and (self.murmur_sensitivity or self.outcome_sensitivity):
-            raise StethosError("setting referral_share: it fixes the sensitivities, so set it or them")
-        if self.decisions == "plain" and any(getattr(self, name) for name in AIMS):
-            raise StethosError("setting decisions: plain decisions have no operating points to set")
+        self.check_shape()
+        if self.decisions == "plain" and self.numeric_aims():
+            raise StethosError("setting decisions: plain decisions have no thresholds to set")
 
-    def require_same(self, names: Sequence[str], other: "Config", whose: str) -> None:
-        for name in names:
-            if getattr(self, name) != getattr(other, name):
-                raise StethosError(
-                    f"setting {name}: {whose} was trained with {getattr(other, name)}; keep that"
-                )
+    @property
+    def architecture(self) -> Architecture:
+        return known_only(Architecture, asdict(self) | {"heart_head": self.no_heart_share > 0})
+
+    def training_settings(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in asdict(self).items()
+            if name not in asdict(Shape()) | asdict(Aims())
+        }
+
+    @classmethod
+    def from_stored(cls, architecture: Mapping[str, Any], training: Mapping[str, Any]) -> "Config":
+        """A setting that no longer exists is passed over, and one that is new has its default."""
+        return known_only(cls, {**training, **architecture})
+
+    def unaugmented(self) -> "Config":
+        shares = {name: 0.0 for name in asdict(self) if name.endswith("_share")}
+        return replace(self, **shares, stretch=1, crop_jitter=0, rare_class_odds=1)  # type: ignore[arg-type]
+
+
+def require_same(config: Config, theirs: EncoderShape, names: Iterable[str], whose: str) -> None:
+    for name in names:
+        if getattr(config, name) != getattr(theirs, name):
+            raise StethosError(f"setting {name}: {whose} was trained with {getattr(theirs, name)}; keep that")
 
 
 PRESETS = {
@@ -126,5 +110,5 @@ FINE_TUNING: dict[str, dict[str, Any]] = {
 
 def fine_tuning_presets(start: Config) -> dict[str, Config]:
     """The starting model's network and losses on a short, gentle schedule. What was one run's is reset."""
-    reset = {name: getattr(Config, name) for name in ("seed", "device", "precision", "pretrained", *AIMS)}
+    reset = {name: getattr(Config, name) for name in ("seed", "device", "precision", "pretrained")}
     return {name: replace(start, **reset, **schedule) for name, schedule in FINE_TUNING.items()}

@@ -9,8 +9,9 @@ from torch import Tensor
 from stethos.challenge import scores
 from stethos.harness.devices import send
 from stethos.harness.learner import Batch
-from stethos.nn.network import STATES, Logits
+from stethos.nn.network import Logits
 from stethos.training.config import Config
+from stethos.types import STATES
 
 NO_LABEL = -1
 COST_UNIT = 10_000  # brings the cost near to 1, like the other losses
@@ -49,7 +50,7 @@ def distillation_loss(logits: Logits, before: Logits, kept: Sequence[str]) -> Te
 
 
 def weighted_error(logits: Tensor, truth: Tensor) -> Tensor:
-    """One less the Challenge's weighted accuracy, with probabilities in place of answers."""
+    """One minus the Challenge's weighted accuracy, with probabilities in place of answers."""
     weights = send(torch.tensor(scores.MURMUR_WEIGHTS), truth.device)[truth] * (truth != NO_LABEL)
     wrong = 1 - (-_entropy(logits, truth)).exp()
     return (weights * wrong).sum() / weights.sum().clamp(min=1)

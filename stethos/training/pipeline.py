@@ -1,124 +1,106 @@
-"""Training, cross-validation, and new operating points for a trained model."""
+"""Training and cross-validation, from data folders to a model folder or to outputs."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from stethos.challenge.outputs import claim_outputs, write_output
-from stethos.datasets.splits import Numbers
-from stethos.errors import StethosError
+from stethos.challenge.outputs import claim_outputs, writing_outputs
 from stethos.harness.checkpoints import resumable
-from stethos.inference.decisions import CalibratedDecider, Decider
-from stethos.inference.model import HELD_OUT, KIND, HeartModel
-from stethos.inference.thresholds import HeldOut, check_aims, describe_rates, error_rates, fit_points
+from stethos.inference.held_out import HeldOut
+from stethos.inference.model import KIND, HeartModel
+from stethos.inference.recalibration import describe_thresholds, with_thresholds
+from stethos.inference.results import PatientResult
+from stethos.inference.results_file import append_result, start_results
+from stethos.inference.thresholds import one_answer_warnings
 from stethos.io import model_folder, ranks
 from stethos.io.console import Console
-from stethos.training.calibration import Heard
 from stethos.training.config import Config
-from stethos.training.trainer import Trainer, hear
+from stethos.training.cross_validation import calibrate_folds, fit_nested, fit_plainly, out_of_fold
+from stethos.training.trainer import Trainer
 
 
 def train(
-    data: Path, folder: Path, config: Config, console: Console, start: HeartModel | None = None
+    data: Sequence[Path], folder: Path, config: Config, console: Console, start: HeartModel | None = None
 ) -> None:
-    """Fit one network on everyone. Its calibration comes from a network a fold, each heard on its fold."""
+    """Fit one network on everyone. Its calibration comes from a network a fold, each run on its own fold."""
     trainer = Trainer.read(data, config, console, start)
-    everyone = np.ones(len(trainer.cases), dtype=bool)
-    folds = trainer.folds() if config.decisions == "calibrated" else np.zeros(0, dtype=np.int64)
+    examples, everyone = trainer.examples, np.ones(len(trainer.examples), dtype=bool)
+    plain = config.decisions == "plain"
+    folds = np.zeros(len(examples), dtype=np.int64) if plain else trainer.folds()
     model_folder.claim(folder, KIND)
     with resumable(folder) as checkpoints:
-        fits = trainer.fit([*(folds != fold for fold in np.unique(folds)), everyone], checkpoints)
+        fits = trainer.fit(
+            [everyone] if plain else [*(folds != fold for fold in np.unique(folds)), everyone], checkpoints
+        )
         if not ranks.leading():
             return
-        if len(folds):
-            heard = trainer.listen([fitted.network for fitted in fits], folds)
-            model = trainer.model(fits, trainer.decider(heard), trainer.cases)
-            patients = _held_out(heard, trainer.fold_deciders(heard, folds), folds)
-            model = _measured(model, None if trainer.seen else patients, console)
+        patients = trainer.predict(examples, [fits[fold].network for fold in folds])
+        calibrated, rule = trainer.calibrate(patients)
+        model = trainer.model(fits, calibrated, examples)
+        if plain:
+            for warning in _one_answer_warnings(calibrated.results(patients)):
+                console.warn(warning)
         else:
-            model = trainer.model(
-                fits, trainer.decider([Heard(case, []) for case in trainer.cases]), trainer.cases
+            results = out_of_fold(trainer, patients, calibrate_folds(trainer, patients, folds), folds)
+            held_out = HeldOut.of(examples, results, folds)
+            model = with_thresholds(
+                model, rule, held_out, console, not trainer.seen, calibrated.decider.thresholds
             )
-        _save(model, folder, console)
+        model.save(folder)
+    for warning in model.warnings():
+        console.warn(warning)
+    console.say(f"Saved the model in {folder}")
 
 
 def cross_validate(
-    data: Path,
+    data: Sequence[Path],
     outputs: Path,
     config: Config,
     console: Console,
     start: HeartModel | None = None,
-    fold_table: Path | None = None,
+    fold_choice: Path | str | None = None,
     keep: Path | None = None,
 ) -> None:
-    """Write each patient's output from a network, a calibration and operating points of the other folds."""
+    """Write each patient's output from a network, a calibration and thresholds of the other folds."""
     trainer = Trainer.read(data, config, console, start)
-    folds = trainer.folds(fold_table)
+    examples, folds = trainer.examples, trainer.folds(fold_choice)
     kept = [keep / f"fold-{fold}" for fold in np.unique(folds)] if keep else []
-    claim_outputs(outputs, (case.patient.name for case in trainer.cases))
+    names = [example.patient.name for example in examples]
+    claim_outputs(outputs, names)
     for folder in kept:
         model_folder.claim(folder, KIND)
     with resumable(outputs) as checkpoints:
-        fits = trainer.fit([folds != fold for fold in np.unique(folds)], checkpoints)
+        fitted, patients = (fit_nested if fold_choice == "group" else fit_plainly)(
+            trainer, folds, checkpoints
+        )
         if not ranks.leading():
             return
-        heard = trainer.listen([fitted.network for fitted in fits], folds)
-        deciders = trainer.fold_deciders(heard, folds)
-        for one, fold in zip(heard, folds, strict=True):
-            patient = one.case.patient
-            write_output(
-                outputs / f"{patient.name}.csv", patient.id, *one.verdict(deciders[fold]).as_output()
+        results = out_of_fold(trainer, patients, [fold.calibrated for fold in fitted], folds)
+        write_results(outputs, dict(zip(names, results, strict=True)), console)
+        for fold, folder in zip(fitted, kept, strict=False):
+            trainer.model([fold.fitted], fold.calibrated, list(compress(examples, fold.trained_on))).save(
+                folder
             )
-        for fold, folder in enumerate(kept):
-            others = list(compress(trainer.cases, folds != fold))
-            trainer.model([fits[fold]], deciders[fold], others).save(folder)
-    for gap in dict.fromkeys(gap for decider in deciders for gap in decider.gaps()):
-        console.warn(gap)
-    console.say(f"Wrote {len(heard)} out-of-fold outputs to {outputs}")
+    deciders = [fold.calibrated.decider for fold in fitted]
+    for number, decider in enumerate(deciders):
+        if decider.thresholds:
+            console.say(f"Fold {number}. {describe_thresholds(decider, trainer.config)}")
+    warnings = [warning for decider in deciders for warning in decider.warnings()]
+    for warning in dict.fromkeys([*warnings, *_one_answer_warnings(results)]):
+        console.warn(warning)
+    console.say(f"Wrote {len(examples)} out-of-fold outputs to {outputs}")
 
 
-def set_operating_points(
-    model: HeartModel, folder: Path, config: Config, console: Console, data: Path | None = None
-) -> None:
-    """Save the model with other points, fitted on new patients or else on those held out in its training."""
-    decider, seen = model.decider, 0
-    if not isinstance(decider, CalibratedDecider):
-        raise StethosError("the model makes plain decisions, which have no operating points")
-    if data:
-        trainer = Trainer.read(data, config, console, model)
-        heard = hear(trainer.cases, [model.network] * len(trainer.cases), console)
-        patients, seen = _held_out(heard, [decider] * config.folds, trainer.folds()), trainer.seen
-    elif HELD_OUT in model.files:
-        patients = HeldOut.from_csv(model.files[HELD_OUT])
-        check_aims(config, {*patients.murmur, *patients.outcome})
-    else:
-        raise StethosError("the model keeps no held-out patients, so give it some with --data")
-    decider = replace(decider, operating_points=fit_points(patients, config, decider.taught))
-    model = replace(model, config=config, decider=decider)
-    _save(_measured(model, None if seen else patients, console), folder, console)
+def write_results(folder: Path, results: Mapping[str, PatientResult], console: Console) -> None:
+    with writing_outputs(folder, results, console) as run:
+        start_results(folder, results)
+        for name, result in results.items():
+            run.write(name, result.patient, *result.as_output())
+            append_result(folder, name, result)
 
 
-def _held_out(heard: Sequence[Heard], deciders: Sequence[Decider], folds: Numbers) -> HeldOut:
-    chances = [one.chances(deciders[fold]) for one, fold in zip(heard, folds, strict=True)]
-    return HeldOut.of(chances, [one.case.labels for one in heard], folds)
-
-
-def _measured(model: HeartModel, patients: HeldOut | None, console: Console) -> HeartModel:
-    """With the error rates on these patients. None stands for patients that the network has seen."""
-    if patients is None:
-        files = {role: content for role, content in model.files.items() if role != HELD_OUT}
-        return replace(model, files=files, history=model.history | {"error_rates": None})
-    rates = error_rates(patients, model.config, model.decider.taught)
-    console.say(describe_rates(rates))
-    files = model.files | {HELD_OUT: patients.as_csv()}
-    return replace(model, files=files, history=model.history | {"error_rates": rates})
-
-
-def _save(model: HeartModel, folder: Path, console: Console) -> None:
-    model.save(folder)
-    for gap in model.decider.gaps():
-        console.warn(gap)
-    console.say(f"Saved the model in {folder}")
+def _one_answer_warnings(results: Sequence[PatientResult]) -> list[str]:
+    answers = [(result.verdict.murmur, result.verdict.outcome) for result in results]
+    return one_answer_warnings(answers, results[0].tasks)

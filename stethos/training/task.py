@@ -1,100 +1,115 @@
 """What the harness needs to train the heart network: the network, batches of crops, and the losses."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import safetensors.torch
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from stethos.harness import weights
 from stethos.harness.devices import choose_device, send
 from stethos.harness.learner import Batch
-from stethos.nn.features import COLUMNS_PER_FRAME, crop_columns, power_spectra, window_samples
+from stethos.nn.architecture import COLUMNS_PER_FRAME, Architecture
 from stethos.nn.network import HeartNetwork
-from stethos.training.augment import add_murmur, add_noise, chance, mask_bands, shuffle, uniform
+from stethos.nn.spectra import STFT
+from stethos.preprocessing import FULL_SCALE
+from stethos.training.augment import add_murmur, add_noise, mask_bands, pick, shuffle
 from stethos.training.config import Config
 from stethos.training.losses import NO_LABEL, distillation_loss, multitask_losses
-from stethos.training.sampler import TICK, Tape
-from stethos.types import Murmur, State
+from stethos.training.sampler import NO_HEART, REAL, SYNTHETIC_HEART, Sampler
+from stethos.types import Array, Murmur, State
 
 PRESENT, UNKNOWN, ABSENT = range(len(Murmur))
 SHUFFLED_PART = 1 / 3  # of the crops with no heart; the rest are synthetic noises
 SYNTHETIC_MURMUR_SHARE = 0.6
 HIDDEN_DEMOGRAPHICS_SHARE = 0.3
+VALIDATION_CROPS = 128
+
+
+@dataclass(frozen=True)
+class Start:
+    """The weights that training starts from, in place of random ones."""
+
+    encoder: bytes | None = None  # of a pre-trained encoder
+    network: bytes | None = None  # or of a whole network
+    architecture: Architecture | None = None  # that network's
+    kept: tuple[str, ...] = ()  # what that network knows, and this data cannot teach
 
 
 @dataclass(frozen=True)
 class HeartTask:
-    tape: Tape
-    recordings: NDArray[np.int64]  # the entries of the tape that this task may learn from
+    sampler: Sampler
+    weights: Array  # how likely each example's recordings are to be drawn: 0 for those that are held out
     config: Config
-    common: bytes | None = None  # the weights of a pre-trained block to start from
-    start: bytes | None = None  # or those of a whole network
-    kept: tuple[str, ...] = ()  # what that network knows, and this data cannot teach
+    start: Start = Start()
 
     def __len__(self) -> int:
-        return len(self.recordings)
+        return int(np.count_nonzero(self._clip_weights[self.sampler.labels["kind"] == REAL]))
 
     def network(self) -> HeartNetwork:
-        network = HeartNetwork(self.config)
-        if self.common:
-            network.common.load_state_dict(safetensors.torch.load(self.common))
-        if self.start:
-            network.load_state_dict(safetensors.torch.load(self.start))
-        for name, head in (
-            ("murmur", network.murmur),
-            ("outcome", network.outcome),
-            ("beats", network.frames),
-        ):
-            head.requires_grad_(name not in self.kept)
+        network = HeartNetwork(self.config.architecture, self.config.dropout)
+        if self.start.encoder:
+            network.encoder.load_state_dict(safetensors.torch.load(self.start.encoder))
+        if self.start.network:
+            network.load_state_dict(safetensors.torch.load(self.start.network))
+        for name, head in {
+            "murmur": network.murmur,
+            "outcome": network.outcome,
+            "beats": network.frames,
+        }.items():
+            head.requires_grad_(name not in self.start.kept)
         return network
 
-    def validation_batch(self, device: torch.device) -> Batch | None:
-        return None
-
     def losses(self, network: HeartNetwork, batch: Batch) -> dict[str, Tensor]:
-        logits = network(batch["power"], batch["person"])
+        logits = network(batch["power"], batch["demographics"])
         losses = multitask_losses(logits, batch, self.config)
-        if self.kept:  # freezing a head is not enough, since the frames under it change
+        if self.start.kept:  # freezing a head is not enough, since the frames under it change
             with torch.no_grad():
-                before = self._teacher(batch["power"], batch["person"])
-            losses["keeping"] = distillation_loss(logits, before, self.kept)
+                before = self._teacher(batch["power"], batch["demographics"])
+            losses["distillation"] = distillation_loss(logits, before, self.start.kept)
         return losses
 
     @cached_property
     def _teacher(self) -> HeartNetwork:
-        network = weights.restore(lambda: HeartNetwork(self.config), self.start or b"")
-        return network.to(choose_device(self.config.device))
+        architecture = self.start.architecture
+        assert architecture
+        assert self.start.network
+        teacher = weights.restore(lambda: HeartNetwork(architecture), self.start.network)
+        return teacher.to(choose_device(self.config.device))
+
+    def validation_batch(self, device: torch.device) -> Batch | None:
+        held_out = replace(self, weights=(self.weights == 0).astype(float), config=self.config.unaugmented())
+        return held_out.batch(VALIDATION_CROPS, device) if len(held_out) else None
 
     def batch(self, size: int, device: torch.device) -> Batch:
-        config, tape = self.config, self.tape
-        entries = torch.multinomial(self._odds, size, replacement=True)
+        config, stft = self.config, STFT(self.config).to(device)
+        clips = torch.multinomial(self._odds, size, replacement=True)
         label = {
-            name: send(torch.from_numpy(column)[entries], device) for name, column in tape.labels.items()
+            name: send(torch.from_numpy(column)[clips], device)
+            for name, column in self.sampler.labels.items()
         }
-        columns = crop_columns(config, share=1 - config.crop_jitter * round(4 * torch.rand(()).item()) / 4)
-        power, beat = self._crop(entries, columns, device)
-        noises = torch.from_numpy(tape.noises)[torch.randint(len(tape.noises), (size,))]
+        share = 1 - config.crop_jitter * round(4 * torch.rand(()).item()) / 4
+        columns = config.crop_frames(share) * COLUMNS_PER_FRAME
+        power, beat = self._crop(clips, columns, stft)
+        noise, _ = self._crop(self._noises[torch.randint(len(self._noises), (size,))], columns, stft)
         annotated = (beat > 0).float().mean(dim=1)
 
-        simulated = chance(
-            beat, torch.where(label["synthetic"], SYNTHETIC_MURMUR_SHARE, config.simulated_share)
-        )
+        synthetic = label["kind"] == SYNTHETIC_HEART
+        simulated = pick(beat, torch.where(synthetic, SYNTHETIC_MURMUR_SHARE, config.simulated_share))
         simulated &= (label["murmur"] == ABSENT) & (annotated > 0.8)
-        shuffled = chance(beat, SHUFFLED_PART * config.no_heart_share)
-        power, sounding = add_murmur(power, beat, simulated, config)
+        shuffled = pick(beat, SHUFFLED_PART * config.no_heart_share)
+        power, sounding = add_murmur(power, beat, simulated, config, stft)
         power = shuffle(power, shuffled)
-        power = add_noise(power, self._crop(noises, columns, device)[0], chance(beat, config.noisy_share))
-        power = mask_bands(power, chance(beat, config.masked_share))
+        power = add_noise(power, noise, pick(beat, config.noisy_share))
+        power = mask_bands(power, pick(beat, config.masked_share))
 
         state = beat[:, ::COLUMNS_PER_FRAME].long()
         systolic, absent = (label["timing"] != NO_LABEL)[:, None], (label["murmur"] == ABSENT)[:, None]
         murmur_frames = sounding[:, ::COLUMNS_PER_FRAME] | (systolic & (state == State.SYSTOLE))
-        targets = {
+        truth = {
             "state": state - State.S1,  # which makes NO_LABEL of what is not annotated
             "murmur_frames": torch.where((state > 0) & (systolic | absent), murmur_frames, NO_LABEL),
             "murmur": torch.where(simulated, PRESENT, label["murmur"]),
@@ -102,45 +117,51 @@ class HeartTask:
             "grade": torch.where(simulated, NO_LABEL, label["grade"]),
             "abnormal": torch.where(simulated, NO_LABEL, label["abnormal"]),
         }
-        for target in targets.values():
-            target.masked_fill_(shuffled.view(-1, *[1] * (target.ndim - 1)), NO_LABEL)
+        for answer in truth.values():
+            answer.masked_fill_(shuffled.view(-1, *[1] * (answer.ndim - 1)), NO_LABEL)
         # Where the annotators marked no beats, a heart may or may not be audible.
-        heart = torch.where(label["segmented"] & (annotated < 0.3), NO_LABEL, label["heart"].long())
-        hidden = torch.rand_like(label["person"]) < HIDDEN_DEMOGRAPHICS_SHARE
-        return targets | {
+        heart = torch.where(
+            label["segmented"] & (annotated < 0.3), NO_LABEL, (label["kind"] != NO_HEART).long()
+        )
+        hidden = torch.rand_like(label["demographics"]) < HIDDEN_DEMOGRAPHICS_SHARE
+        return truth | {
             "power": power,
-            "person": label["person"].masked_fill(hidden, math.nan),
+            "demographics": label["demographics"].masked_fill(hidden, math.nan),
             "heart": heart.masked_fill(shuffled, 0),
             "murmur_weight": torch.where(label["murmur_elsewhere"], config.elsewhere_weight, 1.0),
         }
 
+    def _crop(self, clips: Tensor, columns: int, stft: STFT) -> tuple[Tensor, Tensor]:
+        """The power of a crop of each clip, (crops, columns, bins), and its beat track."""
+        config, device = self.config, stft.basis.device
+        pace = config.stretch ** (
+            1.5 * torch.rand(len(clips), 1) - 1
+        )  # mostly slower: children's hearts are fast
+        windows, beat = self.sampler.crop(
+            clips, config.hop_samples * pace.expand(-1, columns), config.window_samples
+        )
+        return stft.of_windows(send(windows, device) / FULL_SCALE), send(beat, device).float()
+
+    @cached_property
+    def _clip_weights(self) -> Array:
+        return np.asarray(np.append(self.weights, 0)[self.sampler.labels["example"]])
+
+    @cached_property
+    def _noises(self) -> Tensor:
+        return torch.from_numpy(np.flatnonzero(self.sampler.labels["kind"] == NO_HEART))
+
     @cached_property
     def _odds(self) -> Tensor:
-        """How likely each entry of the tape is to be drawn. A held-out recording never is."""
-        config, tape = self.config, self.tape
-        rare = np.isin(tape.labels["murmur"][self.recordings], (PRESENT, UNKNOWN))
-        noise_share = (1 - SHUFFLED_PART) * config.no_heart_share
-        odds = np.zeros(len(tape.starts))
-        odds[self.recordings] = np.where(rare, config.rare_class_odds, 1)
-        odds *= (1 - noise_share - config.synthetic_share) / odds.sum()
-        odds[tape.hearts] = config.synthetic_share / len(tape.hearts)
-        odds[tape.noises] = noise_share / len(tape.noises)
+        """How likely each clip is to be drawn. One of a held-out patient never is."""
+        config, labels = self.config, self.sampler.labels
+        weights = self._clip_weights * np.where(
+            np.isin(labels["murmur"], (PRESENT, UNKNOWN)), config.rare_class_odds, 1
+        )
+        shares = {
+            SYNTHETIC_HEART: config.synthetic_share,
+            NO_HEART: (1 - SHUFFLED_PART) * config.no_heart_share,
+        }
+        odds = weights / weights.sum() * (1 - sum(shares.values()))
+        for kind, share in shares.items():
+            odds[labels["kind"] == kind] = share / np.sum(labels["kind"] == kind)
         return torch.from_numpy(odds)
-
-    def _crop(self, entries: Tensor, columns: int, device: torch.device) -> tuple[Tensor, Tensor]:
-        """A random crop of each entry: its power, (crops, columns, bins), and its beat track.
-
-        Spacing the STFT's windows differently changes the heart rate, and leaves the pitch alone.
-        """
-        config, tape = self.config, self.tape
-        window = window_samples(config)
-        start = torch.from_numpy(tape.starts)[entries, None]
-        room = torch.from_numpy(tape.lengths)[entries, None] - window
-        pace = config.stretch ** uniform(start, -1, 0.5)  # mostly slower: children's hearts are fast
-        offsets = (torch.arange(columns) * config.hop_s * config.rate_hz * pace).long()
-        offsets += ((room - offsets[:, -1:]).clamp(min=0) * uniform(start, 0, 1)).long()
-        starts = start + offsets % room  # a short recording repeats
-        windows = torch.from_numpy(tape.sound).unfold(0, window, 1).index_select(0, starts.flatten())
-        beat = torch.from_numpy(tape.beat)[(starts + window // 2) // TICK]
-        power = power_spectra(send(windows.unflatten(0, starts.shape), device), config)
-        return power, send(beat, device).float()

@@ -1,137 +1,194 @@
-"""The steps that training and cross-validation share: folds, networks, listening and calibration."""
+"""The steps that training and cross-validation share: folds, networks, predictions and calibration."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stethos.datasets.examples import Case, people_behind, read_cases, teachable
-from stethos.datasets.fingerprints import fingerprint
-from stethos.datasets.splits import Numbers, draw_folds, read_folds
-from stethos.errors import StethosError, naming
+from stethos.datasets.examples import Example, draw_example_folds, load_examples, people_behind, teachable
+from stethos.datasets.folders import read_datasets
+from stethos.datasets.splits import Numbers, folds_by_group, read_folds
+from stethos.errors import StethosError
 from stethos.harness import weights
 from stethos.harness.checkpoints import Checkpoints
 from stethos.harness.devices import choose_device, parallel_map
 from stethos.harness.loop import Fitted
 from stethos.harness.parallel import fit_folds
-from stethos.inference.decisions import Decider
-from stethos.inference.model import LOG, NETWORK, SEEN, HeartModel
-from stethos.inference.thresholds import check_aims
+from stethos.inference.aims import Aims
+from stethos.inference.channels import choose_channel
+from stethos.inference.decisions import TASKS, Decider
+from stethos.inference.held_out import HeldOut
+from stethos.inference.model import LOG, ONNX, SEEN, WEIGHTS, HeartModel
+from stethos.inference.recalibration import census, default_rule
+from stethos.inference.session import Session
+from stethos.inference.thresholds import ThresholdRule
 from stethos.io import model_folder
 from stethos.io.console import Console
+from stethos.nn.architecture import Architecture, Shape
+from stethos.nn.calibration import Regressions
+from stethos.nn.export import export
 from stethos.nn.network import HeartNetwork
-from stethos.nn.predictor import listen
-from stethos.training.calibration import Heard, fit_decider
-from stethos.training.config import SHAPE, Config
-from stethos.training.pretraining import load_common_block
-from stethos.training.sampler import record_tape
-from stethos.training.task import HeartTask
+from stethos.nn.predictor import Predictor
+from stethos.settings import known_only
+from stethos.training.calibration import Calibrated, Predicted, fit_calibration
+from stethos.training.config import Config, require_same
+from stethos.training.pretraining import load_encoder
+from stethos.training.sampler import Sampler
+from stethos.training.task import HeartTask, Start
 from stethos.types import Array
 
 
 @dataclass(frozen=True)
 class Trainer:
-    data: Path
-    cases: Sequence[Case]
+    examples: Sequence[Example]
     config: Config
     console: Console
-    common: bytes | None  # a pre-trained block
+    encoder: bytes | None  # a pre-trained one
     start: HeartModel | None  # a model to fine-tune
     seen: int  # recordings that it was trained on
 
     @classmethod
-    def read(cls, data: Path, config: Config, console: Console, start: HeartModel | None = None) -> "Trainer":
+    def read(
+        cls, data: Sequence[Path], config: Config, console: Console, start: HeartModel | None = None
+    ) -> "Trainer":
         choose_device(config.device)
         if start:
-            config.require_same((*SHAPE, "decisions"), start.config, "the starting model")
-            if bool(config.no_heart_share) != bool(start.config.no_heart_share):
-                config.require_same(["no_heart_share"], start.config, "the starting model")
-        common = None if start else load_common_block(config)
-        cases = read_cases(data, config, console)
-        check_aims(config, {label for case in cases for label in (case.labels.murmur, case.labels.outcome)})
-        seen = [
-            start is not None and fingerprint(its.sound) in start.seen
-            for case in cases
-            for its in case.recordings
-        ]
-        if start:
-            console.tell_seen(sum(seen), len(seen))
-        return cls(data, cases, config, console, common, start, sum(seen))
+            _require_same_model(config, start)
+        encoder = None if start else load_encoder(config)
+        dataset = read_datasets(data)
+        if config.thresholds == "auto":
+            config = replace(config, thresholds=default_rule(dataset.challenge))
+        config.require_labels(
+            {
+                label
+                for patient in dataset.patients
+                for label in (patient.labels.murmur, patient.labels.outcome)
+            }
+        )
+        examples = load_examples(dataset, config.rate_hz, console, choose_channel)
+        seen = start.count_seen(examples, console) if start else 0
+        return cls(examples, config, console, encoder, start, seen)
 
-    def folds(self, table: Path | None = None) -> Numbers:
-        people = people_behind(self.cases)
-        if table:
-            return read_folds(table, "patient", [case.patient.id for case in self.cases], people)
-        strata = [
-            f"{bool(case.recordings)} {case.labels.murmur} {case.labels.outcome}" for case in self.cases
-        ]
-        with naming(self.data):
-            return draw_folds(people, strata, self.config.folds, self.config.seed)
+    def folds(self, choice: Path | str | None = None) -> Numbers:
+        """From a table, from the patients' groups, or else drawn."""
+        if choice is None:
+            return draw_example_folds(self.examples, self.config.folds, self.config.seed)
+        patients, people = [example.patient for example in self.examples], people_behind(self.examples)
+        if isinstance(choice, Path):
+            return read_folds(choice, "patient", [patient.id for patient in patients], people)
+        return folds_by_group(patients)
 
     def fit(self, selections: Sequence[Array], checkpoints: Checkpoints) -> list[Fitted[HeartNetwork]]:
-        """A network for each selection of the cases."""
-        counts = [len(case.recordings) for case in self.cases]
-        entries = [np.flatnonzero(np.repeat(selection, counts)) for selection in selections]
-        if not all(map(len, entries)):
-            raise StethosError(f"{self.data}: every usable recording falls in one fold")
-        tape = record_tape([recording for case in self.cases for recording in case.recordings], self.config)
-        start = self.start.files[NETWORK] if self.start else None
-        tasks = [HeartTask(tape, some, self.config, self.common, start, self._kept()) for some in entries]
+        """A network for each selection of the examples."""
+        usable = np.array([bool(example.recordings) for example in self.examples])
+        if not all((selection & usable).any() for selection in selections):
+            raise StethosError("every usable recording falls in one fold")
+        start = Start(encoder=self.encoder)
+        if self.start:
+            start = Start(
+                None, self.start.files[WEIGHTS], known_only(Architecture, self.start.architecture), self._kept
+            )
+        sampler = Sampler.of(self.examples, self.config)
+        tasks = [HeartTask(sampler, self._weights(selection), self.config, start) for selection in selections]
         return fit_folds(tasks, self.config, self.console, checkpoints)
 
+    def _weights(self, selection: Array) -> Array:
+        """Every data folder gives as many crops, however large it is."""
+        recordings: Counter[str | None] = Counter()
+        for example in compress(self.examples, selection):
+            recordings[example.patient.source] += len(example.recordings)
+        return np.asarray(
+            selection / [max(1, recordings[example.patient.source]) for example in self.examples]
+        )
+
+    def _teachable(self, examples: Sequence[Example]) -> set[str]:
+        return teachable(examples) - (set() if self.config.segmentation_weight else {"beats"})
+
+    @cached_property
     def _kept(self) -> tuple[str, ...]:
-        known = set(self.start.decider.taught if self.start else ())
+        known = set(self.start.tasks if self.start else ())
         known |= {"doubt", "description"} if "murmur" in known else set()
-        return tuple(sorted(known - teachable(self.cases, self.config)))
+        return tuple(sorted(known - self._teachable(self.examples)))
 
-    def listen(self, networks: Sequence[HeartNetwork], folds: Numbers) -> list[Heard]:
-        """What each case's own fold's network hears of it."""
-        return hear(self.cases, [networks[fold] for fold in folds], self.console)
+    def predict(self, examples: Sequence[Example], networks: Sequence[HeartNetwork]) -> list[Predicted]:
+        """What each example's own network says of its recordings."""
+        predictors = {network: Predictor(network).eval() for network in set(networks)}
 
-    def decider(self, heard: Sequence[Heard]) -> Decider:
-        return fit_decider(heard, self.config, self.start.decider if self.start else None)
+        def predict(number: int) -> Predicted:
+            example, predictor = examples[number], predictors[networks[number]]
+            predictions = [
+                predictor.predict(recording.waveform, example.patient.person)
+                for recording in example.recordings
+            ]
+            bar.update()
+            return Predicted(example, predictions)
 
-    def fold_deciders(self, heard: Sequence[Heard], folds: Numbers) -> list[Decider]:
-        """For each fold, one that is fitted on the others."""
-        return [self.decider(list(compress(heard, folds != fold))) for fold in np.unique(folds)]
+        with self.console.progress(examples, "Predicting", "patient") as bar:
+            return parallel_map(predict, range(len(examples)))
+
+    def calibrate(self, patients: Sequence[Predicted]) -> tuple[Calibrated, ThresholdRule]:
+        """A calibration with its thresholds, and the rule that chose those."""
+        config, start = self.config, self.start
+        known = self._teachable([patient.example for patient in patients]) | set(start.tasks if start else ())
+        aims = known_only(Aims, asdict(config))
+        if config.decisions == "plain":
+            tasks = tuple(task for task in TASKS if task in known)
+            return Calibrated(None, Decider(tasks)), ThresholdRule(aims, tasks)
+        old = (
+            Calibrated(Regressions.from_json(start.calibration), start.decider)
+            if start and start.calibration
+            else None
+        )
+        calibrated, kept = fit_calibration(
+            patients, known, old, even_odds_at_most=config.thresholds == "balanced"
+        )
+        rule = ThresholdRule(
+            aims,
+            calibrated.decider.tasks,
+            {name: getattr(old and old.decider.thresholds, name) for name in kept},
+        )
+        examples = [patient.example for patient in patients]
+        thresholds = rule.fit(
+            HeldOut.of(examples, calibrated.results(patients), np.zeros(len(patients), int))
+        )
+        return replace(calibrated, decider=replace(calibrated.decider, thresholds=thresholds)), rule
 
     def model(
-        self, fits: Sequence[Fitted[HeartNetwork]], decider: Decider, cases: Sequence[Case]
+        self, fits: Sequence[Fitted[HeartNetwork]], calibrated: Calibrated, examples: Sequence[Example]
     ) -> HeartModel:
-        """The last of these networks, which was trained on these cases, with the log of all."""
-        prints = {fingerprint(recording.sound) for case in cases for recording in case.recordings}
+        """The last of these networks, which was trained on these examples, with the log of all."""
+        network, regressions, start = fits[-1].network, calibrated.regressions, self.start
+        prints = {recording.fingerprint for example in examples for recording in example.recordings}
         files = {
-            NETWORK: weights.dump(fits[-1].network),
-            SEEN: "\n".join(sorted(prints.union(self.start.seen.prints if self.start else ()))).encode(),
+            ONNX: export(Predictor(network, regressions)),
+            WEIGHTS: weights.dump(network),
+            SEEN: "\n".join(sorted(prints.union(start.seen.prints if start else ()))).encode(),
             LOG: model_folder.log_table([row for fitted in fits for row in fitted.log]),
         }
-        history: dict[str, Any] = {"trained_on": _census(cases), "started_from": None, "error_rates": None}
-        if self.start:
-            history["started_from"] = {"model": self.start.id, "kept": self._kept(), **self.start.history}
-        return HeartModel(fits[-1].network, self.config, decider, files, history)
+        history: dict[str, Any] = {
+            "trained_on": census(examples),
+            "started_from": start and {"model": start.id, "kept": self._kept, **start.history},
+            "aims": asdict(known_only(Aims, asdict(self.config))),
+            "error_rates": None,
+        }
+        return HeartModel(
+            Session(files[ONNX]),
+            calibrated.decider,
+            files,
+            asdict(network.architecture),
+            asdict(regressions) if regressions else None,
+            self.config.training_settings(),
+            history,
+        )
 
 
-def hear(cases: Sequence[Case], networks: Sequence[HeartNetwork], console: Console) -> list[Heard]:
-    def one(at: int) -> Heard:
-        hearings = (listen(networks[at], its.sound, its.person) for its in cases[at].recordings)
-        heard = Heard(cases[at], [hearing.evidence for hearing in hearings])
-        bar.update()
-        return heard
-
-    with console.progress(cases, "Listening", "patient") as bar:
-        return parallel_map(one, range(len(cases)))
-
-
-def _census(cases: Sequence[Case]) -> dict[str, Any]:
-    return {
-        "patients": len(cases),
-        "recordings": sum(len(case.recordings) for case in cases),
-        "murmur": Counter(case.labels.murmur or "unlabelled" for case in cases),
-        "outcome": Counter(case.labels.outcome or "unlabelled" for case in cases),
-        "age": Counter(case.patient.person.age or "not given" for case in cases),
-        "group": Counter(case.patient.group or "not given" for case in cases),
-    }
+def _require_same_model(config: Config, start: HeartModel) -> None:
+    theirs = Config.from_stored(start.architecture, start.training)
+    require_same(config, theirs, [*asdict(Shape()), "decisions"], "the starting model")
+    if config.architecture.heart_head != start.architecture["heart_head"]:
+        require_same(config, theirs, ["no_heart_share"], "the starting model")
