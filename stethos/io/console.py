@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
-
-from tqdm import tqdm
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from stethos.errors import printable
 from stethos.io import ranks
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 T = TypeVar("T")
 
@@ -25,16 +26,20 @@ class Console:
 
     def say(self, text: str, level: int = 1) -> None:
         if self.verbosity >= level and ranks.leading():
-            tqdm.write(printable(text), file=sys.stderr)
+            # tqdm keeps the text clear of its bars. It is slow to import, and with no bar it is not needed.
+            write = sys.modules["tqdm"].tqdm.write if "tqdm" in sys.modules else print
+            write(printable(text), file=sys.stderr)
 
     def tell_seen(self, seen: int, recordings: int) -> None:
         text = f"the model has seen {seen} of these {recordings} recordings in training"
         if seen:
-            self.warn(f"{text}, so results on them look better than they would on new patients")
+            self.warn(f"{text}. Results on them look better than they would on new patients")
         else:
             self.say(text.capitalize())
 
     def progress(self, items: Iterable[T], title: str, unit: str, **options: Any) -> "tqdm[T]":
+        from tqdm import tqdm
+
         return tqdm(
             items,
             desc=title,
