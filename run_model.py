@@ -13,6 +13,7 @@ from stethos.challenge.folders import patient_files, read_patient_file
 from stethos.challenge.outputs import writing_outputs
 from stethos.cli.errors import one_line_errors
 from stethos.errors import StethosError
+from stethos.inference.results_file import RESULTS, start_results
 from stethos.io.ahead import map_ahead
 from stethos.io.console import Console
 from stethos.io.files import Finder, read_text
@@ -41,6 +42,8 @@ def run_model(model_folder: str, data: Path, outputs: Path, console: Console) ->
         for path, recordings in zip(console.progress(patients, "Running", "patient"), readings, strict=True):
             answer = run_challenge_model(model, read_text(path), recordings, console.verbosity)
             run.write(path.stem, patients[path].id, *answer)
+    if (outputs / RESULTS).exists():  # what an earlier run said of these patients no longer holds
+        start_results(outputs, (path.stem for path in patients))
 
 
 def check_order(model: Path, data: Path, outputs: Path) -> None:

@@ -3,11 +3,14 @@
 import csv
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from stethos import load
 from stethos.challenge.outputs import read_output
 from stethos.cli.demo import EXAMPLES
+from stethos.report.words import notes
 from tests.support import contents, heart_sound, refusal, save, screened, script, status_of, stethos, succeed
 
 MURMUR, HEALTHY, POOR = (EXAMPLES / f"{name}.flac" for name in ("9979_MV", "49678_MV", "50123_MV"))
@@ -61,6 +64,7 @@ def test_the_demo_shows_each_next_step_and_runs_twice(tmp_path, capsys):
 def test_the_words_for_a_murmur(capsys):
     text, _ = said(capsys, MURMUR)
     assert "A murmur was flagged in: mitral area (MV)." in text
+    assert f"A murmur is flagged at {load().decider.thresholds.present:.0%} or more." in text
     assert "in Brazil, nearly all children, with one type of stethoscope" in text
     assert "less reliable for an adult" not in text
 
@@ -77,10 +81,25 @@ def test_a_poor_recording_is_to_be_made_again_but_a_file_that_is_no_audio_is_not
     text, _ = said(capsys, save(tmp_path / "av\x1b[2J.wav", heart_sound(seconds=1)))
     assert "av\\x1b[2J.wav, from the aortic area (AV), is poor: " in text
     assert "If the new recording is poor too, refer" in text
+    text, _ = said(capsys, save(tmp_path / "mv.wav", heart_sound(seconds=1)), HEALTHY, "--patient", 7)
+    assert "Next step: record more sites" in text
+    assert "A good recording of the same site is used in its place" in text
     (tmp_path / "av.mat").write_bytes(b"MATLAB 5.0 MAT-file" + bytes(200))
     text, _ = said(capsys, "av.mat")
     assert "Next step: check the files" in text
     assert "again" not in text
+
+
+def test_error_rates_say_on_whom_they_were_measured():
+    shipped = load()
+    own = shipped.history["trained_on"] | {"group": {"our clinic": 753}}
+    for history, words in (
+        ({"trained_on": own}, "patients of its own training data"),
+        ({"calibrated_on": own}, "patients on whom its thresholds were set"),
+        ({"error_rates": None}, "have not been measured"),
+    ):
+        text = " ".join(notes(replace(shipped, history=shipped.history | history)))
+        assert (words in text, "Brazil" in text) == (True, False)
 
 
 def test_the_callers_word_on_whose_files_they_are(capsys):

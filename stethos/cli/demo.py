@@ -26,10 +26,12 @@ def demo(arguments: Namespace, console: Console) -> None:
     for path in sorted(EXAMPLES.iterdir()):
         write_unless_different(data / path.name, path.read_bytes())
     patients = read_dataset(data, labelled=False).patients
-    destinations = Destinations(report=arguments.folder / "report.html")
-    screening.screen(patients, "shipped", destinations, console)
+    report = arguments.folder / "report.html"
+    # Quietly: it would say that the model has seen none of these, since it knows only the whole recordings.
+    screening.screen(patients, "shipped", Destinations(report), Console(verbosity=0))
     print(
         "\nThese are real recordings from the CirCor DigiScope data set (J. Oliveira and others; ODC-By).\n"
         "The model was trained on them, so they do not show how often it is right.\n"
+        f"To see and hear them, open {printable(report)} in a browser.\n"
         f"To try other commands on them, use the copies in {printable(data)}."
     )

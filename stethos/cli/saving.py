@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -76,7 +76,8 @@ def _outputs(
 
         def write(patient: Patient, result: PatientResult) -> None:
             run.write(patient.name, patient.id, *result.as_output())
-            results[patient.name] = result
+            silent = [replace(recording, waveform=None) for recording in result.recordings]  # to save memory
+            results[patient.name] = replace(result, recordings=silent)
 
         yield write
         if _worth_keeping(folder, patients, results.values()):
@@ -91,10 +92,7 @@ def _worth_keeping(folder: Path, patients: Sequence[Patient], results: Iterable[
     return (
         from_table
         or (folder / RESULTS).exists()
-        or any(
-            getattr(result, "targets", None) or any(one.seen for one in result.recordings)
-            for result in results
-        )
+        or any(result.targets or any(one.seen for one in result.recordings) for result in results)
     )
 
 
@@ -125,7 +123,7 @@ def _table(path: Path, patients: Sequence[Patient], console: Console) -> Iterato
         _header, *earlier = csv.reader(read_text(path, 1000 * MEGABYTE).splitlines() or [""])
         _refuse_fewer(path, len({row[0] for row in earlier if row}), len(patients))
     rows: list[spreadsheet.Row] = []
-    yield lambda _, result: rows.extend(spreadsheet.patient_rows(result.as_dict()))
+    yield lambda _, result: rows.extend(spreadsheet.patient_rows(result.as_dict(segments=False)))
     write_file(path, spreadsheet.rows_csv(rows))
     console.say(f"Wrote the table to {path}")
 

@@ -11,6 +11,7 @@ MARK = ",".join(PATIENT_COLUMNS).encode()  # a table of ours starts with it
 RECORDING_KEYS = (
     "quality",
     "reason",
+    "replaced",
     "duration_s",
     "channel",
     "heart_rate",
@@ -30,7 +31,7 @@ def results_csv(patients: Iterable[Mapping[str, Any]]) -> bytes:
 
 def patient_rows(patient: Mapping[str, Any]) -> list[Row]:
     """A patient with no recording still gets a row, so that nobody drops out of the table."""
-    start = {"patient": patient["patient"], "next_step": patient.get("next_step")}
+    start = {"patient": patient["patient"], "next_step": patient["next_step"]}
     start |= {f"patient_{column}": value for column, value in _predictions(patient).items()}
     start["sites_not_heard"] = " ".join(patient["sites_not_heard"])
     end = {"model": patient["model"], "error": patient["error"]}
@@ -55,8 +56,8 @@ def _predictions(result: Mapping[str, Any]) -> Row:
         "abnormal_probability": probabilities.get("Abnormal") if judged else None,
     }
     for name, target in (result.get("targets") or {}).items():
-        columns[f"target_{name}"] = target and target["label"]
-        columns[f"target_{name}_probability"] = target and target["probability"]
+        columns[f"target_{name}"] = target["label"]
+        columns[f"target_{name}_probability"] = target["probability"]
     return columns
 
 

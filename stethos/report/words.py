@@ -35,7 +35,7 @@ class Summary(TypedDict):
 def summary(patient: "PatientResult") -> Summary:
     lines = [*_finding(patient), *_poor_recordings(patient), *_what_follows(patient), *_others(patient)]
     return Summary(
-        next_step=_next_step(patient) and str(_next_step(patient)),
+        next_step=str(patient.next_step) if patient.next_step else None,
         headline=_headline(patient),
         murmur=str(patient.murmur or UNTOLD),
         probability=murmur_probability(patient),
@@ -60,7 +60,7 @@ def cells(recording: "RecordingResult") -> list[str]:
     """What stands under the COLUMNS."""
     rate, seconds = recording.heart_rate, recording.duration_s
     values = (
-        _name(recording),
+        recording.name,
         recording.site,
         recording.murmur,
         murmur_probability(recording),
@@ -78,14 +78,14 @@ def site_name(site: str) -> str:
 
 
 def _headline(patient: "PatientResult") -> str:
-    if _next_step(patient) is None:
+    if patient.next_step is None:
         return "Could not be screened" if patient.error else "This model does not judge murmurs"
-    return "Check the files" if _only_files_at_fault(patient) else HEADLINES[_next_step(patient)]
+    return "Check the files" if _only_files_at_fault(patient) else HEADLINES[patient.next_step]
 
 
 def _only_files_at_fault(patient: "PatientResult") -> bool:
     """Recording again does not help where a file is missing, or is no audio."""
-    poor = _to_repeat(patient)
+    poor = patient.recordings_to_repeat
     return patient.murmur is Murmur.UNKNOWN and bool(poor) and all(recording.error for recording in poor)
 
 
@@ -102,11 +102,11 @@ def _finding(patient: "PatientResult") -> Iterator[str]:
 
 
 def _place(recording: "RecordingResult") -> str:
-    return site_name(recording.site) if recording.site else _name(recording) or "a recording"
+    return site_name(recording.site) if recording.site else recording.name
 
 
 def _probability_and_threshold(patient: "PatientResult") -> str:
-    threshold = getattr(patient, "murmur_threshold", None)
+    threshold = patient.murmur_threshold
     shown, limit = murmur_probability(patient), percent(threshold)
     if threshold is None:
         return f"Probability of a murmur: {shown}."
@@ -118,16 +118,16 @@ def _probability_and_threshold(patient: "PatientResult") -> str:
 def _poor_recordings(patient: "PatientResult") -> Iterator[str]:
     if patient.error and not patient.recordings:
         yield f"Cause: {patient.error}."
-    for number, recording in enumerate(patient.recordings, start=1):
+    for recording in patient.recordings:
         if not recording.reason:
             continue
-        subject = _name(recording) or f"Recording {number}"
+        subject = recording.name
         if recording.site:
             subject += f", from the {site_name(recording.site)},"
         cause, _, remedy = recording.reason.partition("; ")
         if recording.error:
             yield f"{subject} could not be read: {recording.reason}."
-        elif getattr(recording, "replaced", False):
+        elif recording.replaced:
             yield f"{subject} is poor: {cause}. A good recording of the same site is used in its place."
         else:
             remedy = remedy or "record it again"
@@ -135,11 +135,11 @@ def _poor_recordings(patient: "PatientResult") -> Iterator[str]:
 
 
 def _what_follows(patient: "PatientResult") -> Iterator[str]:
-    if _next_step(patient) is NextStep.RECORD_AGAIN and not _only_files_at_fault(patient):
-        if not _to_repeat(patient):
+    if patient.next_step is NextStep.RECORD_AGAIN and not _only_files_at_fault(patient):
+        if not patient.recordings_to_repeat:
             yield "The recordings are too unclear as a whole. Record each site again, in a quiet room."
         yield "If the new recording is poor too, refer the patient to a doctor."
-    if _next_step(patient) is NextStep.RECORD_MORE_SITES:
+    if patient.next_step is NextStep.RECORD_MORE_SITES:
         missing = _listed(map(site_name, patient.sites_not_heard))
         yield f"Not recorded: {missing}. Some murmurs can be heard at only one site."
         if any(recording.site is None for recording in patient.recordings):
@@ -151,8 +151,8 @@ def _others(patient: "PatientResult") -> Iterator[str]:
     if patient.murmur is None and patient.outcome and patient.verdict.judged:
         abnormal = percent(patient.probabilities[Outcome.ABNORMAL])
         yield f"Predicted outcome: {patient.outcome}. Probability of Abnormal: {abnormal}."
-    for name, target in (getattr(patient, "targets", None) or {}).items():
-        if target and target["probability"] is not None:
+    for name, target in patient.targets.items():
+        if target["probability"] is not None:
             label = {True: "flagged", False: "not flagged", None: "not clear"}[target["label"]]
             yield f"{name}: {label}. Probability: {percent(target['probability'])}."
 
@@ -172,7 +172,7 @@ def notes(model: "HeartModel", adults: bool = False) -> list[str]:
 
 def _error_rates(model: "HeartModel") -> Iterator[str]:
     rates = model.history["error_rates"] or {}
-    task = "murmur" if "murmur" in _tasks(model) else "outcome"
+    task = "murmur" if "murmur" in model.tasks else "outcome"
     found, cleared = rates.get(f"{task}_sensitivity"), rates.get(f"{task}_specificity")
     if found is None or cleared is None:
         yield "The error rates of this model have not been measured."
@@ -184,14 +184,20 @@ def _error_rates(model: "HeartModel") -> Iterator[str]:
         f"In a test, the model {verb} {percent(found)} of the patients with {condition}, "
         f"and also {percent(1 - cleared)} of those without."
     )
-    trained_on = model.history["trained_on"]
-    if trained_on["group"].keys() == CIRCOR_CAMPAIGNS:
-        who = f"{rates['patients']} patients in Brazil, nearly all children, with one type of stethoscope"
-    else:
-        who = f"{rates['patients']} patients from the model's own training data"
     yield (
-        f"That was measured by cross-validation on {who}. "
-        "With other patients or equipment, it may be wrong more often."
+        f"That was measured on {rates['patients']} patients {_test_patients(model.history)}. "
+        "With other patients or equipment, the model may be wrong more often."
+    )
+
+
+def _test_patients(history: dict[str, Any]) -> str:
+    calibrated_on = history.get("calibrated_on")
+    if (calibrated_on or history["trained_on"])["group"].keys() <= CIRCOR_CAMPAIGNS:
+        return "in Brazil, nearly all children, with one type of stethoscope"
+    return (
+        "on whom its thresholds were set"
+        if calibrated_on
+        else "of its own training data, by cross-validation"
     )
 
 
@@ -203,25 +209,6 @@ def _learnt_from_children(history: dict[str, Any]) -> bool:
         everyone += history["trained_on"]["patients"]
         history = history["started_from"]
     return young > everyone / 2
-
-
-# Until the results have these themselves.
-def _next_step(patient: Any) -> Any:
-    absent = NextStep.RECORD_MORE_SITES if patient.sites_not_heard else NextStep.NONE
-    steps = {Murmur.PRESENT: NextStep.REFER, Murmur.UNKNOWN: NextStep.RECORD_AGAIN, Murmur.ABSENT: absent}
-    return getattr(patient, "next_step", steps.get(patient.murmur))
-
-
-def _to_repeat(patient: Any) -> Any:
-    return getattr(patient, "recordings_to_repeat", [poor for poor in patient.recordings if poor.reason])
-
-
-def _name(recording: Any) -> Any:
-    return getattr(recording, "name", recording.path and recording.path.name)
-
-
-def _tasks(model: Any) -> Any:
-    return model.tasks
 
 
 # Until the page uses `summary`.
