@@ -103,6 +103,12 @@ def test_a_recording_that_its_patient_file_omits_gets_a_warning(tmp_path):
     assert warning.endswith("are not used: 7_MV.wav")
 
 
+def test_two_patient_files_with_one_id_get_a_warning(tmp_path):
+    study(study(tmp_path, PATIENT_FILE, name="7.txt"), PATIENT_FILE.replace("AV", "MV"), name="7 (2).txt")
+    (warning,) = read_dataset(tmp_path).warnings
+    assert warning.endswith("judged apart: 7")
+
+
 def test_no_output_is_named_like_a_windows_device(tmp_path):
     patients = read_dataset(study(tmp_path, "file,patient\na,Con\nb,aux.1\nc,Conor\n")).whole()
     assert [patient.name for patient in patients] == ["%43on", "%61ux.1", "Conor"]
@@ -216,6 +222,11 @@ def test_the_2016_release_is_a_data_folder(cinc2016):
         patients = read_dataset(folder).whole()
         assert people_in(patients) == [0, 0]
         assert [patient.columns["diagnosis"] for patient in patients] == ["Normal", "MVP"]
+
+
+def test_a_reference_file_that_went_through_a_spreadsheet(tmp_path):
+    study(tmp_path, 'a\t1.0\n;;\n"b"; -1\n', name="REFERENCE.csv")
+    assert [patient.labels.outcome for patient in read_dataset(tmp_path).whole()] == ["Abnormal", "Normal"]
 
 
 def test_equal_ids_in_two_folders_are_two_people(tmp_path, cinc2016):

@@ -8,12 +8,12 @@ from stethos.datasets.dataset import Dataset
 from stethos.datasets.rows import file_name
 from stethos.errors import StethosError
 from stethos.io.files import read_text
-from stethos.io.tables import Row, read_table
+from stethos.io.tables import Row, number, read_table
 from stethos.types import Labels, Outcome, Patient, Recording
 
 REFERENCE = "REFERENCE.csv"
 APPENDIX = "Online Appendix_training set.csv"
-OUTCOMES = {"1": Outcome.ABNORMAL, "-1": Outcome.NORMAL}
+OUTCOMES = {1.0: Outcome.ABNORMAL, -1.0: Outcome.NORMAL}
 PEOPLE = {  # for each sub-database, the appendix's column and the part of it that one person's rows share
     "training-a": ("original record name", r"C\d+"),
     "training-b": ("subject id", r"\d+"),
@@ -73,11 +73,11 @@ def read_references(folder: Path) -> dict[Path, Outcome]:
     listed: dict[str, tuple[Path, Outcome]] = {}
     for table in sorted(folder.rglob(REFERENCE)):  # `validation` yields to the `training` it repeats
         for line in filter(str.strip, read_text(table).splitlines()):
-            name, label, *_ = (cell.strip(' \t"') for cell in f"{line},".replace(";", ",").split(","))
-            if label in OUTCOMES:
+            name, label, *_ = (cell.strip(' "') for cell in re.split(r"\s*[,;\t]", f"{line.strip()},"))
+            if outcome := OUTCOMES.get(number(label)):
                 path = table.parent / f"{name}.wav"
                 if name not in listed or (path.exists() and not listed[name][0].exists()):
-                    listed[name] = path, OUTCOMES[label]
+                    listed[name] = path, outcome
             elif name or label:
                 raise StethosError(f"{table}: {line[:60]!r} is not 'NAME,1' or 'NAME,-1'")
     if not listed:

@@ -121,6 +121,12 @@ def _read_challenge(paths: Sequence[Path], labelled: bool) -> Dataset:
             patients.append(_from_patient_file(path, labelled, find, warnings))
         except StethosError as error:
             patients.append(Patient(path.stem, path.stem, errors=[str(error)]))
+    counts = Counter(patient.id for patient in patients)
+    if repeated := [patient for patient, count in counts.items() if count > 1]:
+        warnings.append(
+            f"{paths[0].parent}: some ids have several patient files, which are judged apart: "
+            + some_names(repeated)
+        )
     if unlisted := _unlisted(paths[0].parent, patients):
         warnings.append(
             f"{paths[0].parent}: recordings that their patient's file does not list are not used: "
