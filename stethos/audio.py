@@ -36,6 +36,7 @@ WAV_PACKETS = {"max_size": "8192"}  # bytes: smaller ones are many, and larger o
 STATED_LENGTH = ("wav", "w64", "aiff", "caf")  # containers whose header says where the samples end
 MOST_DAMAGED = 0.25  # of a file's packets
 STEPS = {"u8": 2.0**-7, "s16": 2.0**-15}
+FLOAT_BYTES = 4
 STILL_BELOW = 1e-5  # of the peak: under one step of 16 bits
 READ_AHEAD_BYTES = 20_000_000
 LARGEST_STREAM_BYTES = 4_000_000_000
@@ -204,9 +205,8 @@ class _Track:
         self.rate_hz, self.stored_hz = rate_hz, first.sample_rate
         self.layout, self.channels = first.layout, first.layout.nb_channels
         self.step = STEPS.get(first.format.packed.name, 0.0)
-        # Floats keep a NaN a NaN. Plain 16-bit frames are kept as they are, which takes half the time.
+        # Floats keep a NaN a NaN. 16-bit frames at the right rate pass the resampler by, which is quicker.
         self.format = "s16" if (first.format.name, first.sample_rate) == ("s16", rate_hz) else "flt"
-        self.sample_bytes = self.channels * (2 if self.format == "s16" else 4)
         self.buffer = bytearray()
         self._start(first)
 
@@ -225,16 +225,19 @@ class _Track:
 
     def _resample(self, frame: av.AudioFrame | None) -> None:
         for part in self.resampler.resample(frame):
-            if part is not None:
-                self.buffer += memoryview(part.planes[0])[: part.samples * self.sample_bytes]
-        _check_length(len(self.buffer) / self.sample_bytes / self.rate_hz)
+            if part is None:
+                continue
+            plane, count = memoryview(part.planes[0]), part.samples * self.channels
+            if self.format == "s16":
+                self.buffer += (np.frombuffer(plane, np.int16, count) * np.float32(self.step)).data
+            else:
+                self.buffer += plane[: count * FLOAT_BYTES]
+        _check_length(len(self.buffer) / FLOAT_BYTES / self.channels / self.rate_hz)
 
     def samples(self) -> Samples:
         self._resample(None)
         if not self.buffer:
             raise StethosError("it holds no sound")
-        if self.format == "s16":
-            return (np.frombuffer(self.buffer, np.int16) * np.float32(self.step)).reshape(-1, self.channels)
         return np.frombuffer(self.buffer, np.float32).reshape(-1, self.channels)
 
     def audio(self) -> Audio:
