@@ -43,21 +43,27 @@ SAVED = {
 def patients_of(folder, text):
     (folder / "labels.csv").write_bytes(text.encode())
     return [
-        (its.id, its.labels, its.person, its.group, [(x.path.name, x.site, x.murmur) for x in its.recordings])
-        for its in read_dataset(folder).whole()
+        (
+            patient.id,
+            patient.labels,
+            patient.person,
+            patient.group,
+            [(recording.path.name, recording.site, recording.murmur) for recording in patient.recordings],
+        )
+        for patient in read_dataset(folder).whole()
     ]
 
 
 def test_what_a_table_says(tmp_path):
-    (_, labels, person, group, listings), (*_, adult, _, _) = patients_of(tmp_path, CLEAN)
+    (_, labels, person, group, recordings), (*_, adult, _, _) = patients_of(tmp_path, CLEAN)
     assert (labels.murmur, labels.outcome, group) == ("Present", "Abnormal", "Lyon")
     assert (person, adult) == (
         Demographics("Infant", "Male", 61.5, 6, False),
         Demographics("Adult", "Female", 170, 70, True),
     )
-    assert listings == [("é 1.wav", "AV", "Present"), ("b.wav", "MV", "Absent")]
-    (*_, listings), _ = patients_of(tmp_path, CLEAN.replace("7,Absent", "7,"))
-    assert [murmur for *_, murmur in listings] == ["Present", "Present"]
+    assert recordings == [("é 1.wav", "AV", "Present"), ("b.wav", "MV", "Absent")]
+    (*_, recordings), _ = patients_of(tmp_path, CLEAN.replace("7,Absent", "7,"))
+    assert [murmur for *_, murmur in recordings] == ["Present", "Present"]
 
 
 @pytest.mark.parametrize("way", SAVED)
@@ -121,8 +127,8 @@ def test_an_id_stays_text_and_in_its_folder(tmp_path):
     save(tmp_path / "data/a.wav")
     (tmp_path / "data/labels.csv").write_text('file,patient\na.wav,"../x,=1+1"\n')
     stethos("screen", tmp_path / "data", "--outputs", tmp_path / "outputs")
-    assert list(contents(tmp_path / "outputs")) == ["%2E.%2Fx,=1+1.csv"]
-    assert read_output(next((tmp_path / "outputs").iterdir())).patient == "../x,'=1+1"
+    assert sorted(contents(tmp_path / "outputs")) == ["%2E.%2Fx,=1+1.csv", "results.jsonl"]
+    assert read_output(tmp_path / "outputs/%2E.%2Fx,=1+1.csv").patient == "../x,'=1+1"
 
 
 def test_check_counts_and_lists_every_problem(few, tmp_path, capsys):
@@ -162,7 +168,7 @@ def test_any_text_gives_a_value_or_our_own_error(tmp_path_factory, text):
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(text.encode())
     for read in (
-        lambda: [its.name for its in read_dataset(path.parent).whole()],
+        lambda: [patient.name for patient in read_dataset(path.parent).whole()],
         lambda: read_segmentation(path),
     ):
         try:
