@@ -1,5 +1,7 @@
 """The harness, on a task that has nothing to do with sound."""
 
+import csv
+import threading
 from dataclasses import dataclass, field, replace
 
 import pytest
@@ -9,10 +11,11 @@ from hypothesis import strategies as st
 
 from stethos.datasets.splits import draw_folds, group_people, read_folds
 from stethos.errors import StethosError
-from stethos.harness.devices import choose_device, choose_precision
+from stethos.harness.devices import choose_device, choose_precision, parallel_map
 from stethos.harness.loop import fit
 from stethos.harness.parallel import fit_folds
 from stethos.io.console import Console
+from stethos.io.model_folder import log_table
 from stethos.settings import Settings
 
 SETTINGS = Settings(epochs=5, batch_size=10, learning_rate=0.1, weight_decay=0, precision="float32")
@@ -72,11 +75,44 @@ def test_a_loss_that_is_no_number_stops_training():
         fit(Line(float("nan")), SETTINGS, QUIET)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verbosity", [0, 1])
 def test_folds_come_back_in_order_under_one_bar(verbosity, capsys):
     fits = fit_folds([Line(1), Line(-1), Line(3)], SETTINGS, Console(verbosity))
     assert [round(fitted.network.weight.item()) for fitted in fits] == [1, -1, 3]
     assert ("450/450" in capsys.readouterr().err) == (verbosity == 1)
+
+
+class Validated(Line):
+    def validation_batch(self, device):
+        x = torch.arange(5.0, device=device)[:, None]
+        return {"x": x, "y": self.slope * x + 1}  # off the line, so that its loss is not the training loss
+
+
+def test_the_log_has_the_validation_loss_where_there_is_one():
+    settings = replace(SETTINGS, accumulation=2)
+    fits = [fit(task, settings, QUIET, fold) for fold, task in enumerate((Validated(2), Line(2)))]
+    first, second = csv.DictReader(log_table([fitted.log[-1] for fitted in fits]).decode().splitlines())
+    loss = Line(2).losses(fits[0].network, Validated(2).validation_batch("cpu"))["error"]
+    assert float(first["validation"]) == pytest.approx(loss.item(), rel=1e-4)
+    assert (second["fold"], second["epoch"], second["validation"]) == ("1", "5", "")
+
+
+def test_parallel_map_keeps_its_threads_and_gives_each_one_core():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        calls = [
+            parallel_map(lambda n: (n, threading.current_thread(), torch.get_num_threads()), range(3))
+            for _ in range(5)
+        ]
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
+    numbers, threads, cores = zip(*(result for call in calls for result in call), strict=True)
+    assert numbers == 5 * (0, 1, 2)
+    assert len(set(threads)) <= 2
+    assert set(cores) == {1}
 
 
 def test_a_card_that_cannot_compute_is_passed_over(monkeypatch):

@@ -48,6 +48,7 @@ def interrupt(data, folder, stop):
     return process.returncode, said
 
 
+@pytest.mark.slow
 def test_a_stopped_training_harms_nothing_and_resumes_to_the_same_model(few, model_folder, tmp_path, capsys):
     folder = shutil.copytree(model_folder, tmp_path / "model")
     (folder / "notes.txt").write_text("mine")
@@ -89,6 +90,7 @@ def test_changed_data_or_settings_start_anew(tmp_path, slope, seed, steps):
     assert contents(tmp_path) == {}
 
 
+@pytest.mark.slow
 def test_a_loss_that_is_no_number_saves_nothing(few, tmp_path):
     assert "not finite" in refusal("train", few, tmp_path / "model", settings=[*TINY, "learning_rate=1e30"])
     assert contents(tmp_path / "model") == {}

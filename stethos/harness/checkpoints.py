@@ -10,28 +10,30 @@ import joblib
 from stethos.errors import StethosError
 from stethos.io import ranks
 from stethos.io.files import make_folder
+from stethos.io.locks import locked
 from stethos.version import __version__
 
-OURS = re.compile(r"\.?[0-9a-f]{32}-\d+\.checkpoint(\.stethos-\d+)?")
+UNFINISHED = ".stethos-unfinished"
+CHECKPOINT_NAME = re.compile(r"\.?[0-9a-f]{32}-\d+\.checkpoint(\.stethos-\d+)?")
 
 
 class Checkpoints:
     def __init__(self, folder: Path):
         self.folder = folder
 
-    def of(self, job: object, count: int) -> list[Path | None]:
+    def paths(self, job: object, count: int) -> list[Path | None]:
         """A file for each of a job's networks. Any change to its data or settings gives other files."""
         if not ranks.leading():
             return [None] * count
         key = joblib.hash((job, __version__, ranks.count()), coerce_mmap=True)
-        self.clear(but=key)
+        self.clear(keep=key)
         make_folder(self.folder)
         return [self.folder / f"{key}-{number}.checkpoint" for number in range(count)]
 
-    def clear(self, but: str | None = None) -> None:
+    def clear(self, keep: str | None = None) -> None:
         if ranks.leading() and self.folder.is_dir():
             for path in self.folder.iterdir():
-                if OURS.fullmatch(path.name) and not (but and path.name.startswith(but)):
+                if CHECKPOINT_NAME.fullmatch(path.name) and not (keep and path.name.startswith(keep)):
                     path.unlink()
             with suppress(OSError):
                 self.folder.rmdir()
@@ -43,11 +45,25 @@ class Diverged(StethosError):
 
 @contextmanager
 def resumable(folder: Path, name: str = "") -> Iterator[Checkpoints]:
-    """Checkpoints in a hidden folder within this one, which last until the results are written."""
-    checkpoints = Checkpoints(folder / f".stethos-unfinished{name}")
-    try:
+    """Lock a folder, or only the file `name` in it, and keep checkpoints there until the results are written.
+
+    Enter this before reading the data, so that a second training into the same place is refused at once.
+    """
+    checkpoints = Checkpoints(folder / (f"{UNFINISHED}-{name}" if name else UNFINISHED))
+    if not ranks.leading():  # only the first rank writes
         yield checkpoints
-    except Diverged:
-        checkpoints.clear()
+        return
+    existed = folder.exists()
+    try:
+        with locked(folder, name):
+            try:
+                yield checkpoints
+            except Diverged:
+                checkpoints.clear()
+                raise
+            checkpoints.clear()
+    except StethosError:
+        if not existed:  # a refused run leaves no empty folder behind
+            with suppress(OSError):
+                folder.rmdir()
         raise
-    checkpoints.clear()

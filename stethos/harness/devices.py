@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -12,18 +13,17 @@ from stethos.io import ranks
 
 T = TypeVar("T")
 R = TypeVar("R")
-_TURN = threading.Lock()
+_THREAD_COUNT_LOCK = threading.Lock()
 
 
-def choose_device(wish: str = "auto") -> torch.device:
+def choose_device(setting: str = "auto") -> torch.device:
     """CUDA if it works, else the CPU."""
-    if wish != "cpu" and _cuda_works():
+    if setting != "cpu" and _cuda_works():
         return torch.device("cuda", ranks.local_rank())
-    if (
-        wish != "cpu" and ranks.count() > 1 and torch.cuda.is_available()
-    ):  # the other ranks would wait for ever
+    if setting != "cpu" and ranks.count() > 1 and torch.cuda.is_available():
+        # On the CPU, this rank would keep the others waiting for ever.
         raise StethosError(f"rank {ranks.rank()} has no working GPU of its own; start one rank a GPU")
-    if wish == "cuda":
+    if setting == "cuda":
         raise StethosError("setting device: no working CUDA device was found")
     return torch.device("cpu")
 
@@ -38,13 +38,13 @@ def _cuda_works() -> bool:
         return False
 
 
-def choose_precision(device: torch.device, wish: str = "auto") -> torch.dtype:
+def choose_precision(device: torch.device, setting: str = "auto") -> torch.dtype:
     """Half precision where the hardware multiplies in it; anywhere else it is slower than float32.
 
     The choice follows the hardware and is never timed, since one seed has to give one result.
     """
-    if wish != "auto":
-        return {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}[wish]
+    if setting != "auto":
+        return {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}[setting]
     if device.type == "cpu":
         return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
     generation = torch.cuda.get_device_capability(device)[0]
@@ -63,11 +63,17 @@ def parallel_map(job: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
     Torch has one thread count for the process, so callers take turns, and each puts it back.
     """
-    with _TURN:
+    with _THREAD_COUNT_LOCK:
         threads = torch.get_num_threads()
-        pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+        torch.set_num_threads(1)
         try:
-            return list(pool.map(job, items))
+            return list(_thread_pool(threads).map(job, items))
         finally:
-            pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)
+
+
+@cache
+def _thread_pool(threads: int) -> ThreadPoolExecutor:
+    """It lasts as long as the process, because cuDNN keeps plans for each thread and never frees them."""
+    # A thread fixes its own count when it first asks for it, and `parallel_map` has set that to 1.
+    return ThreadPoolExecutor(threads, initializer=torch.get_num_threads)

@@ -13,7 +13,7 @@ T = TypeVar("T")
 Network = TypeVar("Network", bound=nn.Module)
 
 
-def join(device: torch.device) -> None:
+def initialise(device: torch.device) -> None:
     if device.type == "cuda":
         torch.cuda.set_device(device)
     if ranks.count() > 1 and not distributed.is_initialized():
@@ -21,7 +21,7 @@ def join(device: torch.device) -> None:
         atexit.register(distributed.destroy_process_group)
 
 
-def shared(network: Network) -> Network:
+def data_parallel(network: Network) -> Network:
     """The network, with its gradients averaged over the ranks. A head whose loss is turned off has none."""
     if ranks.count() == 1:
         return network

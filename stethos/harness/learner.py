@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import Any, Generic
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from stethos.harness import distributed
+from stethos.harness import distributed, weights
 from stethos.harness.devices import choose_precision
 from stethos.harness.distributed import Network
 from stethos.settings import Settings
@@ -31,7 +30,7 @@ class Learner(Generic[Network]):
         device: torch.device,
     ):
         self.network, self.losses, self.parts = network, losses, settings.accumulation
-        self.shared = distributed.shared(network)
+        self.data_parallel = distributed.data_parallel(network)
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         precision = choose_precision(device, settings.precision)
         self.autocast = torch.autocast(device.type, precision, enabled=precision != torch.float32)
@@ -45,11 +44,11 @@ class Learner(Generic[Network]):
     def step(self, batch: Batch, learning_rate: float) -> list[tuple[str, Tensor]]:
         """Update the network once. Returns each part's contribution to each loss."""
         contributions = []
-        *parts, last = _split(batch, self.parts)
-        with getattr(self.shared, "no_sync", nullcontext)():  # ranks exchange only the finished gradients
+        *parts, last = split_batch(batch, self.parts)
+        with getattr(self.data_parallel, "no_sync", nullcontext)():  # ranks exchange only whole gradients
             for part in parts:
-                contributions += self._learn(*part)
-        contributions += self._learn(*last)
+                contributions += self._backward(*part)
+        contributions += self._backward(*last)
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate
         self.scaler.unscale_(self.optimizer)
@@ -59,25 +58,26 @@ class Learner(Generic[Network]):
         self.optimizer.zero_grad()
         return contributions
 
-    def _learn(self, part: Batch, share: float) -> list[tuple[str, Tensor]]:
+    def _backward(self, part: Batch, share: float) -> list[tuple[str, Tensor]]:
         with self.autocast:
-            losses = {name: share * loss for name, loss in self.losses(self.shared, part).items()}
+            losses = {name: share * loss for name, loss in self.losses(self.data_parallel, part).items()}
         torch.autograd.backward(self.scaler.scale(torch.stack(list(losses.values())).sum()))
         return [(name, loss.detach()) for name, loss in losses.items()]
 
-    def dump(self, log: Log) -> bytes:
+    def checkpoint(self, log: Log) -> bytes:
+        """All that is needed to go on: the weights, the optimizer's moments, the loss scale and the log."""
         tensors = {f"network/{name}": tensor for name, tensor in self.network.state_dict().items()}
         for index, state in self.optimizer.state_dict()["state"].items():
             tensors |= {f"{index}/{name}": tensor for name, tensor in state.items()}
         notes = json.dumps([log, self.scaler.state_dict()]).encode()
         tensors["notes/json"] = torch.frombuffer(bytearray(notes), dtype=torch.uint8)
-        return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
+        return weights.to_bytes(tensors)
 
-    def restore(self, dump: bytes) -> Log:
-        """Take up a dump's state, and give its log. A damaged one counts as no progress."""
+    def resume(self, checkpoint: bytes) -> Log:
+        """Take up a checkpoint's state, and give its log. A damaged one counts as no progress."""
         try:
-            tensors = safetensors.torch.load(dump)
-        except safetensors.SafetensorError:
+            tensors = weights.from_bytes(checkpoint)
+        except ValueError:
             return []
         owners: dict[str, Any] = {}
         for key, tensor in tensors.items():
@@ -91,7 +91,7 @@ class Learner(Generic[Network]):
         return list(log)
 
 
-def _split(batch: Batch, parts: int) -> Iterator[tuple[Batch, float]]:
+def split_batch(batch: Batch, parts: int) -> Iterator[tuple[Batch, float]]:
     """The batch in parts, each with its share of the examples."""
     size = len(next(iter(batch.values())))
     for tensors in zip(*(tensor.chunk(parts) for tensor in batch.values()), strict=True):

@@ -16,7 +16,7 @@ from stethos.harness import distributed
 from stethos.harness.checkpoints import Diverged
 from stethos.harness.devices import choose_device
 from stethos.harness.distributed import Network
-from stethos.harness.learner import Batch, Learner, Log
+from stethos.harness.learner import Batch, Learner, Log, split_batch
 from stethos.io import ranks
 from stethos.io.console import Console
 from stethos.io.files import write_file
@@ -66,16 +66,15 @@ def fit(
 ) -> Fitted[Network]:
     """Train a new network with AdamW, or go on from the last epoch that `checkpoint` holds."""
     device = choose_device(settings.device)
-    distributed.join(device)
-    epoch_steps, size = steps_per_epoch(len(task), settings), math.ceil(settings.batch_size / ranks.count())
+    distributed.initialise(device)
+    epoch_steps = steps_per_epoch(len(task), settings)
+    size = math.ceil(settings.batch_size / ranks.count())  # each rank draws its share of a batch
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         _seed(device, settings.seed, fold, 0)
         network = task.network().to(device).train()
         learner = Learner(network, task.losses, settings, device)
-        earlier = distributed.broadcast(
-            checkpoint.read_bytes() if checkpoint and checkpoint.exists() else None
-        )
-        log = learner.restore(earlier) if earlier else []
+        saved = distributed.broadcast(checkpoint.read_bytes() if checkpoint and checkpoint.exists() else None)
+        log = learner.resume(saved) if saved else []
         _seed(device, settings.seed, fold, 0)
         held_out = task.validation_batch(device)
         for epoch in range(len(log), settings.epochs):
@@ -92,23 +91,35 @@ def fit(
             losses = {name: distributed.average(total).item() / epoch_steps for name, total in sums.items()}
             if not all(map(math.isfinite, losses.values())) or not _finite(network):
                 raise Diverged(f"the loss is not finite in epoch {epoch + 1}; try a lower learning_rate")
-            losses["validation"] = _validation_loss(task, network, held_out) if held_out else math.nan
+            losses["validation"] = _validation_loss(task, network, held_out, settings.accumulation)
             seconds = time.perf_counter() - started
             log.append(
                 {"fold": fold, "epoch": epoch + 1, "seconds": seconds, "learning_rate": rate, **losses}
             )
-            console.say(", ".join(f"{name} {value:.3g}" for name, value in log[-1].items()), level=2)
+            console.say(_describe(log[-1]), level=2)
             if checkpoint:
-                write_file(checkpoint, learner.dump(log))
+                write_file(checkpoint, learner.checkpoint(log))
     on_step(settings.epochs * epoch_steps)
     return Fitted(network.cpu().eval(), log)
 
 
 @torch.no_grad()
-def _validation_loss(task: Task[Network], network: Network, batch: Batch) -> float:
-    losses = task.losses(network.eval(), batch)
+def _validation_loss(task: Task[Network], network: Network, batch: Batch | None, parts: int) -> float:
+    """NaN where nothing is held out."""
+    if batch is None:
+        return math.nan
+    network.eval()
+    total = sum(
+        share * loss.item()
+        for part, share in split_batch(batch, parts)
+        for loss in task.losses(network, part).values()
+    )
     network.train()
-    return sum(loss.item() for loss in losses.values())
+    return total
+
+
+def _describe(row: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.4g}" for name, value in row.items() if not math.isnan(value))
 
 
 def _finite(network: torch.nn.Module) -> bool:

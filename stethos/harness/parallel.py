@@ -1,17 +1,16 @@
-"""Fitting one network a fold: side by side on a CPU, one after another on a GPU or under `torchrun`."""
+"""Fitting one network a fold: in parallel on a CPU, one after another on a GPU or under `torchrun`."""
 
+import gc
 import math
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from pickle import PicklingError
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from joblib import cpu_count, delayed, parallel_config
-from numpy.typing import NDArray
 
 from stethos.errors import StethosError
 from stethos.harness.checkpoints import Checkpoints
@@ -21,6 +20,7 @@ from stethos.harness.loop import Fitted, Task, fit, steps_per_epoch
 from stethos.harness.workers import workers
 from stethos.io import ranks
 from stethos.io.console import Console
+from stethos.io.scratch import scratch_folder
 from stethos.settings import Settings
 
 
@@ -32,61 +32,80 @@ def fit_folds(
 ) -> list[Fitted[Network]]:
     """Fit each task. Workers share the tasks' large NumPy arrays through mapped files."""
     device, cores = choose_device(settings.device), cpu_count()
-    count = _workers(len(tasks), cores) if device.type == "cpu" and ranks.count() == 1 else 1
+    count = _worker_count(len(tasks), cores) if device.type == "cpu" and ranks.count() == 1 else 1
     steps = settings.epochs * sum(steps_per_epoch(len(task), settings) for task in tasks)
     job = (tasks, settings, device.type, str(choose_precision(device, settings.precision)))
-    files = checkpoints.of(job, len(tasks)) if checkpoints else [None] * len(tasks)
+    files = checkpoints.paths(job, len(tasks)) if checkpoints else [None] * len(tasks)
     if any(file and file.exists() for file in files):
         console.say("Resuming an interrupted training")
     with (
-        TemporaryDirectory(prefix="stethos-") as scratch,  # Docker's shared memory is too small for data
+        scratch_folder() as scratch,  # Docker's shared memory is too small for the data
         parallel_config("loky", inner_max_num_threads=max(1, cores // count)),
     ):
-        Path(scratch, "steps").write_bytes(bytes(8 * len(tasks)))
-        done = np.memmap(Path(scratch, "steps"), np.int64, "r+")
+        counters = [StepCounter(scratch / f"steps-{fold}") for fold in range(len(tasks))]
         jobs = (
-            delayed(_fit_fold)(task, settings, console, fold, done, file)
-            for fold, (task, file) in enumerate(zip(tasks, files, strict=True))
+            delayed(_fit_fold)([task], settings, console, fold, counters[fold], files[fold])
+            for fold, task in enumerate(tasks)
         )
-        with _watching(done, steps, f"Training on {device}", console):
+        with _progress_bar(counters, steps, f"Training on {device}", console):
             try:
-                return list(workers(count, "torch", temp_folder=scratch, mmap_mode="c")(jobs))
+                return list(workers(count, "torch", temp_folder=str(scratch), mmap_mode="c")(jobs))
             except PicklingError as error:
                 if "No space left" not in str(error.__cause__):
                     raise
                 raise StethosError(
-                    f"{scratch}: no space is left for the workers' data; set TMPDIR"
+                    f"{scratch.parent}: no space is left for the workers' data; set TMPDIR to another folder"
                 ) from error
 
 
-def _workers(folds: int, cores: int) -> int:
+class StepCounter:
+    """A fold's finished steps, kept as the length of a file so that another process can read them."""
+
+    def __init__(self, path: Path):
+        self.path = path
+        path.touch()
+
+    def set(self, steps: int) -> None:
+        os.truncate(self.path, steps)
+
+    def get(self) -> int:
+        return self.path.stat().st_size
+
+
+def _worker_count(folds: int, cores: int) -> int:
     """Enough workers that no core idles: two cores finish five folds sooner as 3 + 2 than as 2 + 2 + 1."""
     return math.ceil(folds / max(1, folds // cores))
 
 
 def _fit_fold(
-    task: Task[Network],
+    box: list[Task[Network]],
     settings: Settings,
     console: Console,
     fold: int,
-    done: NDArray[np.int64],
+    counter: StepCounter,
     checkpoint: Path | None,
 ) -> Fitted[Network]:
+    """The task is taken out of its box, so that a worker has unmapped the data by the time it replies."""
     # Once glibc has seen a large block freed, it stops giving each step's memory back to the system.
     np.empty(32_000_000, np.uint8)
-    return fit(task, settings, console, fold, partial(done.put, fold), checkpoint)
+    fitted = fit(box.pop(), settings, console, fold, counter.set, checkpoint)
+    gc.collect()
+    return fitted
 
 
 @contextmanager
-def _watching(done: NDArray[np.int64], steps: int, title: str, console: Console) -> Iterator[None]:
-    """Draw one progress bar from the steps that all workers have counted."""
+def _progress_bar(
+    counters: Sequence[StepCounter], steps: int, title: str, console: Console
+) -> Iterator[None]:
+    """One bar for the steps of all folds."""
     finished = threading.Event()
     with console.progress(range(steps), title, "step") as bar:
 
         def draw() -> None:
-            while not finished.wait(0.2):
-                bar.update(int(done.sum()) - bar.n)
-            bar.update(int(done.sum()) - bar.n)
+            last_time = False
+            while not last_time:
+                last_time = finished.wait(0.2)
+                bar.update(sum(counter.get() for counter in counters) - bar.n)
 
         drawer = threading.Thread(target=draw, daemon=True)
         drawer.start()

@@ -6,6 +6,7 @@ only ever written into.
 
 import hashlib
 import json
+import math
 import os
 import platform
 import re
@@ -17,6 +18,7 @@ from typing import Any
 
 from stethos.errors import StethosError, naming
 from stethos.io.files import make_folder, size_of, write_file
+from stethos.io.locks import locked
 from stethos.io.tables import as_csv
 from stethos.version import __version__
 
@@ -49,8 +51,6 @@ def claim(folder: Path, kind: str) -> None:
 
 def save(folder: Path, kind: str, files: Mapping[str, bytes], **details: Any) -> None:
     """Store a model with `details` in its manifest, and then remove the files of the one it replaces."""
-    claim(folder, kind)
-    previous = _read_manifest(folder)["files"].values() if (folder / MANIFEST).exists() else ()
     names = {role: _stored_name(role, content) for role, content in files.items()}
     manifest = {
         "stethos_format": FORMAT,
@@ -59,11 +59,14 @@ def save(folder: Path, kind: str, files: Mapping[str, bytes], **details: Any) ->
         "versions": _installed_versions(),
         "files": names,
     }
-    for role, name in names.items():
-        write_file(folder / name, files[role])
-    write_file(folder / MANIFEST, (json.dumps(manifest, indent=1, allow_nan=False) + "\n").encode())
-    for name in set(previous) - set(names.values()):
-        (folder / name).unlink(missing_ok=True)
+    with locked(folder):
+        claim(folder, kind)
+        previous = _read_manifest(folder)["files"].values() if (folder / MANIFEST).exists() else ()
+        for role, name in names.items():
+            write_file(folder / name, files[role])
+        write_file(folder / MANIFEST, (json.dumps(manifest, indent=1, allow_nan=False) + "\n").encode())
+        for name in set(previous) - set(names.values()):
+            (folder / name).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -80,8 +83,15 @@ def opened(folder: Path, kind: str) -> Iterator[Stored]:
 
 
 def log_table(rows: Sequence[Mapping[str, float]]) -> bytes:
-    """The training log as CSV."""
-    return as_csv(list(rows[0]), ([float(f"{value:.5g}") for value in row.values()] for row in rows))
+    """The training log as CSV. A loss that was not measured leaves its cell empty."""
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    return as_csv(columns, ([_log_cell(row.get(column, math.nan)) for column in columns] for row in rows))
+
+
+def _log_cell(value: float) -> float | None:
+    if isinstance(value, int):
+        return value
+    return None if math.isnan(value) else float(f"{value:.5g}")
 
 
 def _require_kind(folder: Path, manifest: Mapping[str, Any], kind: str) -> None:
