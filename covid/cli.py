@@ -57,7 +57,8 @@ def train_detector(arguments: Namespace, console: Console) -> None:
     """Train the cough detector on a data folder's coughs, against other sounds in a folder for each kind."""
     from covid import detector_training
 
-    print(detector_training.train_detector(arguments.data, arguments.others, arguments.detector, console))
+    sources = arguments.data, arguments.others, arguments.hearts
+    print(detector_training.train_detector(*sources, arguments.detector, console))
 
 
 def main(words: Sequence[str] | None = None) -> None:
@@ -72,5 +73,7 @@ def main(words: Sequence[str] | None = None) -> None:
     for command in (scoring, folding):
         command.add_argument("--plots", type=Path, metavar="FOLDER", help="draw the ROC curves")
     commands.add(tables, "data", presets=["paper", "default", "quick"])
-    commands.add(train_detector, "data", "others", "detector")
+    commands.add(train_detector, "data", "others", "detector").add_argument(
+        "--hearts", type=Path, metavar="DATA", help="a data folder of heart recordings, which are not coughs"
+    )
     commands.run(words)

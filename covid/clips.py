@@ -17,13 +17,14 @@ from stethos.audio import Samples
 from stethos.errors import StethosError, naming
 from stethos.harness.workers import workers
 from stethos.io.files import size_of
+from stethos.types import Array
 
 Sound = NDArray[np.int16]
 
 FULL_SCALE = 32767
 SHORTEST_S = 0.2
 CLIPS_KEPT = 3  # of a long recording, so many clips' worth of coughs are used
-FILES_A_JOB = 16
+FILES_PER_JOB, JOBS_AHEAD = 16, 64
 NO_COUGH = "no cough was found in it"
 
 
@@ -31,32 +32,30 @@ NO_COUGH = "no cough was found in it"
 class Clip:
     sound: Sound | None = None
     reason: str | None = None  # why there is none
-    cough: float | None = None  # the probability that the file holds one
+    cough: float | None = None  # the score for holding a cough, from 0 to 1
     duration_s: float | None = None  # of the whole file
     digest: str | None = None
 
 
-def detector_file(config: Config) -> bytes:
+def read_detector(config: Config) -> bytes:
     path = Path(config.detector or detector.SHIPPED)
     with naming(path):
         if not size_of(path) or detector.MARK not in (trees := path.read_bytes())[:1024]:
-            raise StethosError("it is no file from `train-detector`")
+            raise StethosError("it is not a file from `train-detector`")
     return trees
 
 
 def read_clips(entries: Sequence[Entry], config: Config, trees: bytes) -> Iterator[Clip]:
-    """Reading starts at once, and keeps only a little ahead of whoever takes the clips."""
-    with workers(max(2, cpu_count()), "xgboost") as pool:
-        for at in range(0, len(entries), FILES_A_JOB * 64):
-            jobs = range(at, min(len(entries), at + FILES_A_JOB * 64), FILES_A_JOB)
-            for clips in pool(
-                delayed(_read_some)(entries[job : job + FILES_A_JOB], config, trees) for job in jobs
-            ):
+    """Each entry's clip, in order. Only some are read ahead, so they need not all fit in memory."""
+    jobs = [entries[start : start + FILES_PER_JOB] for start in range(0, len(entries), FILES_PER_JOB)]
+    with workers(max(2, cpu_count()), "xgboost") as pool:  # with one worker, joblib would use this process
+        for start in range(0, len(jobs), JOBS_AHEAD):
+            ahead = jobs[start : start + JOBS_AHEAD]
+            for clips in pool(delayed(_read_job)(job, config, trees) for job in ahead):
                 yield from clips
 
 
-def _read_some(entries: Sequence[Entry], config: Config, trees: bytes) -> list[Clip]:
-    detector.load(trees)
+def _read_job(entries: Sequence[Entry], config: Config, trees: bytes) -> list[Clip]:
     return [_read_clip(entry, config, trees) for entry in entries]
 
 
@@ -64,28 +63,33 @@ def _read_clip(entry: Entry, config: Config, trees: bytes) -> Clip:
     try:
         sound = read_sound(entry.path)
         duration_s, digest = round(len(sound) / RATE_HZ, 2), digest_of(entry.path)
-        if len(sound := sound[audio.without_silent_ends(sound)]) < SHORTEST_S * RATE_HZ / 2:
+        sound = sound[audio.without_silent_ends(sound)]
+        if len(sound) < SHORTEST_S * RATE_HZ / 2:
             return Clip(None, NO_COUGH, 0, duration_s, digest)
         sound = audio.mono(sound)
     except StethosError as error:
         return Clip(reason=str(error).removeprefix(f"{entry.path}: "))
     bursts = detector.find_bursts(sound)
-    chances = detector.chances(detector.load(trees), bursts)
-    cough, least = detector.file_chance(chances, bursts), config.least_cough
-    if entry.cough_detected is not None:
-        cough, least = entry.cough_detected, config.least_cough_detected
-    if cough < least:
-        return Clip(None, NO_COUGH, cough, duration_s, digest)
-    coughs, most = bursts.spans[chances >= config.least_cough], CLIPS_KEPT * config.clip_samples
-    if len(coughs):  # a long file's first seconds may hold no cough
-        sound = (
-            detector.cut_out(sound, coughs)
-            if config.cut
-            else sound[detector.start_of(coughs, len(sound) - most) :]
-        )
-    sound = sound[:most]
+    probabilities = detector.burst_probabilities(detector.load(trees), bursts)
+    if entry.cough_detected is None:
+        score, least = detector.file_score(probabilities, bursts), config.least_cough
+    else:
+        score, least = entry.cough_detected, config.least_cough_detected
+    if score < least:
+        return Clip(None, NO_COUGH, score, duration_s, digest)
+    sound = _kept_part(sound, bursts.spans[probabilities >= config.least_cough], config)
     scaled = np.rint(FULL_SCALE * sound / max(np.abs(sound).max(), 1e-6)).astype(np.int16)
-    return Clip(scaled, None, cough, duration_s, digest)
+    return Clip(scaled, None, score, duration_s, digest)
+
+
+def _kept_part(sound: Samples, coughs: Array, config: Config) -> Samples:
+    """The coughs alone, or else the sound from the first cough: a long file may begin with none."""
+    longest = CLIPS_KEPT * config.clip_samples
+    if not len(coughs):
+        return sound[:longest]
+    if config.cut:
+        return detector.cut_out(sound, coughs)[:longest]
+    return sound[detector.start_of(coughs, latest=len(sound) - longest) :][:longest]
 
 
 def read_sound(path: Path) -> Samples:

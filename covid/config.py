@@ -7,6 +7,13 @@ from stethos.settings import Settings, one_of, within
 
 RATE_HZ = 16_000
 
+# All that a stored model needs to run. The other settings only say how it was trained.
+CLIP_SETTINGS = ("least_cough", "least_cough_detected", "cut", "clip_s")
+NETWORK_SETTINGS = (
+    *("front", "wav2vec", "width", "tcn_blocks", "pool"),
+    *("back", "blocks", "attention_heads", "feed_forward"),
+)
+
 
 @dataclass(frozen=True)
 class Config(Settings):
@@ -45,7 +52,9 @@ class Config(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.width % self.attention_heads:
-            raise StethosError(f"setting width: {self.width} is no multiple of {self.attention_heads} heads")
+            raise StethosError(
+                f"setting width: {self.width} is not a multiple of {self.attention_heads} heads"
+            )
 
     @property
     def clip_samples(self) -> int:

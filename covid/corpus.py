@@ -2,35 +2,49 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from covid.clips import Clip, Sound, detector_file, read_clips
+from covid.clips import Clip, Sound, read_clips, read_detector
 from covid.config import Config
-from covid.datasets import Entry, read_entries
+from covid.datasets import Entry, conflicting_copies, read_entries
 from stethos.datasets.splits import Numbers, draw_folds, group_people, read_fold_table, read_folds
 from stethos.errors import StethosError, naming
 from stethos.io.console import Console
+from stethos.io.scratch import scratch_folder
 from stethos.types import Array
 
 FOLD_KEY = "file|filename|uuid"
 CONFLICTING = "it is byte-identical to a file with the other label"
 
 
+class Sounds:
+    """Clips' samples, end to end in one array. That can be a mapped file, which need not fit in memory."""
+
+    def __init__(self, samples: Sound, spans: Numbers):
+        self._samples, self._spans = samples, spans
+
+    def __getitem__(self, clip: int) -> Sound:
+        start, end = self._spans[clip]
+        return np.array(self._samples[start:end])  # a copy, since a view would keep the file mapped
+
+    def close(self) -> None:
+        """Unmap the file, so that it can be removed."""
+        del self._samples
+
+
 @dataclass(frozen=True)
 class Corpus:
     entries: Sequence[Entry]
-    clips: Sequence[Clip]  # without their sound, which is on the tape
-    tape: Sound  # mapped from a file, so that it need not fit in memory
-    spans: Numbers  # where each clip starts and ends on the tape
+    clips: Sequence[Clip]  # without their sound
+    sounds: Sounds
     people: Numbers
     folds: Numbers
     left_out: Sequence[tuple[Entry, Clip]]
-    trees: bytes  # the detector that cut the clips
+    detector: bytes  # that cut the clips
 
     @property
     def positive(self) -> Array:
@@ -41,85 +55,82 @@ class Corpus:
         return np.array([entry.group or "" for entry in self.entries])
 
     @property
-    def firsts(self) -> Array:
+    def distinct(self) -> Array:
         """False for each further copy of a file, which should not count twice."""
         first: dict[str | None, int] = {}
-        return np.array([first.setdefault(clip.digest, at) == at for at, clip in enumerate(self.clips)])
-
-    def sound(self, at: int) -> Sound:
-        return self.tape[slice(*self.spans[at])]
+        return np.array([first.setdefault(clip.digest, row) == row for row, clip in enumerate(self.clips)])
 
 
 @contextmanager
 def read_corpus(
     data: Path, config: Config, console: Console, fold_table: Path | None = None
 ) -> Iterator[Corpus]:
-    listed, trees = read_entries(data), detector_file(config)
+    listed, detector = read_entries(data), read_detector(config)
     entries = [entry for entry in listed if entry.positive is not None]
     reasons = Counter({"it has no label": len(listed) - len(entries)})
     if fold_table:
-        table = read_fold_table(fold_table, FOLD_KEY)
-        named = [entry for entry in entries if entry.name in table or entry.path.stem in table]
-        reasons[f"it has no fold in {fold_table.name}"], entries = len(entries) - len(named), named
+        names = _names_in_table(entries, fold_table)
+        reasons[f"it has no fold in {fold_table.name}"] = sum(entry.name not in names for entry in entries)
+        entries = [entry for entry in entries if entry.name in names]
     _require_both_classes(data, entries, reasons)
-    with TemporaryDirectory(prefix="stethos-") as scratch:
-        clips, lengths = [], []
-        with naming(scratch), Path(scratch, "tape").open("wb") as file:
-            for clip in console.progress(
-                read_clips(entries, config, trees), "Reading", "file", total=len(entries)
-            ):
-                clips.append(replace(clip, sound=None))
-                lengths.append(0 if clip.sound is None else file.write(clip.sound.tobytes()) // 2)
-        clips = _without_conflicts(entries, clips)
-        reasons.update(clip.reason for clip in clips if clip.reason)
-        for entry, clip in zip(entries, clips, strict=True):
-            if clip.reason:
-                console.say(f"{entry.path}: {clip.reason}", level=2)
+    with scratch_folder() as scratch:
+        path = scratch / "samples"
+        clips, spans = _write_clips(path, entries, config, detector, console)
+        left_out = [(entry, clip) for entry, clip in zip(entries, clips, strict=True) if clip.reason]
+        for entry, clip in left_out:
+            reasons[str(clip.reason)] += 1
+            console.say(f"{entry.path}: {clip.reason}", level=2)
         usable = np.flatnonzero([clip.reason is None for clip in clips])
-        kept = [entries[at] for at in usable]
+        kept = [entries[row] for row in usable]
         _require_both_classes(data, kept, reasons)
-        if left := +reasons:
-            console.warn(f"{left.total()} of {len(listed)} files are left out: {_tally(left)}")
-        # Files that are left out still show who is who.
-        people = group_people(
-            [
-                [its for its in (e.patient and f"patient {e.patient}", c.digest) if its]
-                for e, c in zip(entries, clips, strict=True)
-            ]
-        )
+        if reasons.total():
+            console.warn(f"{reasons.total()} of {len(listed)} files are left out: {_tally(reasons)}")
+        people = _people(entries, clips)[usable]  # files that are left out still show who is who
         if fold_table:
-            names = [entry.name if entry.name in table else entry.path.stem for entry in kept]
-            folds = read_folds(fold_table, FOLD_KEY, names, people[usable])
+            folds = read_folds(fold_table, FOLD_KEY, [names[entry.name] for entry in kept], people)
         else:
+            strata = [f"{entry.positive} {entry.group}" for entry in kept]
             with naming(data):
-                folds = draw_folds(
-                    people[usable], [f"{e.positive} {e.group}" for e in kept], config.folds, config.seed
-                )
-        ends = np.cumsum(lengths)
-        yield Corpus(
-            kept,
-            [clips[at] for at in usable],
-            np.memmap(Path(scratch, "tape"), np.int16, "c"),
-            np.stack([ends - lengths, ends], axis=1)[usable],
-            people[usable],
-            folds,
-            [(entry, clip) for entry, clip in zip(entries, clips, strict=True) if clip.reason],
-            trees,
-        )
+                folds = draw_folds(people, strata, config.folds, config.seed)
+        with closing(Sounds(np.memmap(path, np.int16, "c"), spans[usable])) as sounds:
+            yield Corpus(kept, [clips[row] for row in usable], sounds, people, folds, left_out, detector)
 
 
-def _without_conflicts(entries: Sequence[Entry], clips: Sequence[Clip]) -> list[Clip]:
-    labels = {
-        (clip.digest, entry.positive) for entry, clip in zip(entries, clips, strict=True) if clip.digest
-    }
-    return [
-        replace(clip, reason=CONFLICTING) if {(clip.digest, True), (clip.digest, False)} <= labels else clip
-        for clip in clips
-    ]
+def _names_in_table(entries: Sequence[Entry], fold_table: Path) -> dict[str, str]:
+    """What the table calls each entry that it lists: its name, or that without the extension."""
+    table = read_fold_table(fold_table, FOLD_KEY)
+    return {entry.name: name for entry in entries for name in (entry.path.stem, entry.name) if name in table}
+
+
+def _write_clips(
+    path: Path, entries: Sequence[Entry], config: Config, detector: bytes, console: Console
+) -> tuple[list[Clip], Numbers]:
+    """Each entry's clip without its sound, and the samples at which that starts and ends in the file."""
+    clips, lengths = [], []
+    progress = console.progress(read_clips(entries, config, detector), "Reading", "file", total=len(entries))
+    with naming(path.parent), path.open("wb") as file:
+        for clip in progress:
+            clips.append(replace(clip, sound=None))
+            lengths.append(0 if clip.sound is None else len(clip.sound))
+            if clip.sound is not None:
+                file.write(clip.sound.tobytes())
+    conflicting = conflicting_copies(entries, [clip.digest for clip in clips])
+    clips = [replace(clip, reason=CONFLICTING) if clip.digest in conflicting else clip for clip in clips]
+    ends = np.cumsum(lengths)
+    return clips, np.stack([ends - lengths, ends], axis=1)
+
+
+def _people(entries: Sequence[Entry], clips: Sequence[Clip]) -> Numbers:
+    """Files are one person's if they have the same patient or the same bytes."""
+    marks = (
+        [entry.patient and f"patient {entry.patient}", clip.digest]
+        for entry, clip in zip(entries, clips, strict=True)
+    )
+    return group_people([list(filter(None, pair)) for pair in marks])
 
 
 def _require_both_classes(data: Path, entries: Sequence[Entry], reasons: Counter[str]) -> None:
-    why = f" (left out: {_tally(+reasons)})" if +reasons else ""
+    why = f" (left out: {_tally(reasons)})" if reasons.total() else ""
     if not entries:
         raise StethosError(f"{data}: it has no usable, labelled audio{why}")
     if len(labels := {entry.positive for entry in entries}) < 2:
@@ -128,4 +139,4 @@ def _require_both_classes(data: Path, entries: Sequence[Entry], reasons: Counter
 
 
 def _tally(reasons: Counter[str]) -> str:
-    return "; ".join(f"{count} because {reason}" for reason, count in reasons.most_common())
+    return "; ".join(f"{count} because {reason}" for reason, count in reasons.most_common() if count)

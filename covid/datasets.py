@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -36,7 +36,7 @@ class Entry:
     group: str | None = None  # the channel, or whatever else the label may follow
     cough_detected: float | None = None
     expert: bool | None = None  # the experts' diagnosis is COVID-19
-    metadata: Mapping[str, str | float] = field(default_factory=dict)  # what is known without listening
+    metadata: Mapping[str, str | float] = field(default_factory=dict)  # what is known without the sound
 
 
 def read_entries(folder: Path) -> list[Entry]:
@@ -58,6 +58,12 @@ def find_reader(folder: Path) -> Callable[[bool], list[Entry]] | None:
     return None
 
 
+def conflicting_copies(entries: Sequence[Entry], digests: Sequence[str | None]) -> set[str]:
+    """The digests of byte-identical files that carry both labels. Neither label can be trusted."""
+    pairs = {(digest, entry.positive) for entry, digest in zip(entries, digests, strict=True)}
+    return {digest for digest, positive in pairs if digest and positive and (digest, False) in pairs}
+
+
 def _read_labels(table: Path, labelled: bool) -> list[Entry]:
     labels, entries = LabelsTable(table, *["label"] * labelled), []
     for row in labels.rows:
@@ -65,11 +71,8 @@ def _read_labels(table: Path, labelled: bool) -> list[Entry]:
             path, group = labels.file(row), labels.group(row)
             positive = meaning("label", row["label"], WORDS) if labelled else None
             patient = patient_key(patient_id(row)) if row["patient"] else None
-        entries.append(
-            Entry(
-                row.id("file"), path, positive, patient, group, _detected(row), None, {"group": group or ""}
-            )
-        )
+        metadata = {"group": group or ""}
+        entries.append(Entry(row.id("file"), path, positive, patient, group, _detected(row), None, metadata))
     return entries
 
 
@@ -87,7 +90,7 @@ def _read_json(listing: Path, labelled: bool) -> list[Entry]:
                     Entry(name, folder / name, positive, group=source or None, metadata={"group": source})
                 )
         except (ValueError, TypeError, KeyError, RecursionError) as error:
-            raise StethosError(f"it is no list of objects with a `filename` ({error!r})") from error
+            raise StethosError(f"it is not a list of objects with a `filename` ({error!r})") from error
     return entries
 
 

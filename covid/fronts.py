@@ -13,41 +13,53 @@ from stethos.errors import StethosError
 from stethos.nn.layers import TimeConvolution
 
 WINDOW, HOP, BANDS = 400, 160, 40  # 25 ms and 10 ms
-PAPER_SIZE, PAPER_STRIDE = 100, 50
+FRAMING = {  # each front end's frame size and stride, in samples
+    "filterbank": (WINDOW, HOP),
+    "mfcc": (WINDOW, HOP),
+    "tcn": (100, 50),
+    "raw": (50, 50),
+    "wav2vec": (400, 320),
+}
 DILATIONS = (1, 2, 4, 8, 16, 32)
 CEPSTRA = 20
 
 
-def front_end(config: Config) -> nn.Sequential:
-    width = config.width
-    if config.front == "raw":
-        return nn.Sequential(Windows(PAPER_STRIDE, PAPER_STRIDE), nn.Linear(PAPER_STRIDE, width))
-    if config.front == "mfcc":
-        return nn.Sequential(Windows(WINDOW, HOP), Cepstra(), BatchNorm(CEPSTRA), nn.Linear(CEPSTRA, width))
-    if config.front == "wav2vec":
-        return nn.Sequential(
-            Wav2Vec(config.wav2vec), nn.Linear(_wav2vec(config.wav2vec).config.hidden_size, width)
-        )
-    first: list[nn.Module] = [
-        Windows(PAPER_SIZE, PAPER_STRIDE),
-        nn.Linear(PAPER_SIZE, width),
-    ]  # a convolution
+class FrontEnd(nn.Module):
+    """Features of each frame, brought to the network's width, and then the TCN if there is one."""
+
+    def __init__(self, config: Config):
+        super().__init__()
+        self.features, size = _features(config)
+        self.norm = BatchNorm(size) if config.front in ("filterbank", "mfcc") else nn.Identity()
+        self.projection = nn.Linear(size, config.width)  # on frames of samples, this is a convolution
+        blocks = range(config.tcn_blocks if config.front in ("filterbank", "tcn") else 0)
+        self.tcn = nn.Sequential(*(DilatedBlock(config.width, DILATIONS[n % len(DILATIONS)]) for n in blocks))
+
+    def forward(self, waves: Tensor) -> tuple[Tensor, Tensor]:
+        """The output, (clips, steps, width), and the features that it was made from, (clips, steps, size)."""
+        features = self.features(waves)
+        return self.tcn(self.projection(self.norm(features))), features
+
+
+def _features(config: Config) -> tuple[nn.Module, int]:
+    """The first layer, and how many numbers it gives for each step."""
     if config.front == "filterbank":
-        first = [Windows(WINDOW, HOP), Filterbank(), BatchNorm(BANDS), nn.Linear(BANDS, width)]
-    return nn.Sequential(
-        *first, *(DilatedBlock(width, DILATIONS[at % len(DILATIONS)]) for at in range(config.tcn_blocks))
-    )
+        return Filterbank(), BANDS
+    if config.front == "mfcc":
+        return MFCC(), CEPSTRA
+    if config.front == "wav2vec":
+        return Wav2Vec(config.wav2vec), load_wav2vec(config.wav2vec).config.hidden_size
+    size, stride = FRAMING[config.front]
+    return Frames(size, stride), size
 
 
-def steps(config: Config) -> int:
-    """How many the front end makes of a clip."""
-    size, stride = {"raw": (PAPER_STRIDE,) * 2, "tcn": (PAPER_SIZE, PAPER_STRIDE), "wav2vec": (400, 320)}.get(
-        config.front, (WINDOW, HOP)
-    )
+def step_count(config: Config) -> int:
+    """How many steps the front end makes of a clip."""
+    size, stride = FRAMING[config.front]
     return 1 + (config.clip_samples - size) // stride
 
 
-class Windows(nn.Module):
+class Frames(nn.Module):
     def __init__(self, size: int, stride: int):
         super().__init__()
         self.size, self.stride = size, stride
@@ -66,7 +78,7 @@ class DilatedBlock(nn.Module):
 
     def __init__(self, width: int, dilation: int):
         super().__init__()
-        self.change = nn.Sequential(
+        self.branch = nn.Sequential(
             TimeConvolution(width, 2 * width, 3, dilation=dilation),
             BatchNorm(2 * width),
             nn.ReLU(),
@@ -74,8 +86,8 @@ class DilatedBlock(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        change: Tensor = self.change(x)
-        return x + change
+        residual: Tensor = self.branch(x)
+        return x + residual
 
 
 def _in_float32(like: Tensor) -> torch.autocast:
@@ -88,7 +100,7 @@ def _mel_hz(count: int, device: torch.device | None = None) -> Tensor:
 
 
 class Filterbank(nn.Module):
-    """The log power of a convolution whose kernels are tones under bells, with learned pitch and length."""
+    """The log power of a convolution with Gabor kernels, whose centres and bandwidths are learnt."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -96,31 +108,29 @@ class Filterbank(nn.Module):
         self.log_hz = nn.Parameter(edges_hz[1:-1].log())
         self.log_width_hz = nn.Parameter(((edges_hz[2:] - edges_hz[:-2]) / 4).log())
 
-    def forward(self, windows: Tensor) -> Tensor:
+    def forward(self, waves: Tensor) -> Tensor:
+        windows = waves.unfold(1, WINDOW, HOP)
         with _in_float32(windows):
             t = (torch.arange(WINDOW, device=windows.device) - WINDOW / 2) / RATE_HZ
-            bell = (-0.5 * (2 * math.pi * t * self.log_width_hz.exp()[:, None]).square()).clamp(min=-20).exp()
+            spread = 2 * math.pi * t * self.log_width_hz.exp()[:, None]
+            gaussian = (-0.5 * spread.square()).clamp(min=-20).exp()
             phase = 2 * math.pi * t * self.log_hz.exp()[:, None]
-            kernels = torch.stack([phase.cos(), phase.sin()]) * bell / bell.norm(dim=1, keepdim=True)
+            kernels = torch.stack([phase.cos(), phase.sin()]) * gaussian / gaussian.norm(dim=1, keepdim=True)
             power = F.linear(windows, kernels.flatten(0, 1)).square().unflatten(2, (2, BANDS)).sum(dim=2)
             return torch.log(power + 1e-6)
 
 
-class Cepstra(nn.Module):
-    """MFCCs."""
-
-    def forward(self, windows: Tensor) -> Tensor:
-        device = windows.device
+class MFCC(nn.Module):
+    def forward(self, waves: Tensor) -> Tensor:
+        windows, device = waves.unfold(1, WINDOW, HOP), waves.device
         with _in_float32(windows):
             power = torch.fft.rfft(windows * torch.hann_window(WINDOW, device=device)).abs().square()
-            hz, edges = (
-                torch.fft.rfftfreq(WINDOW, 1 / RATE_HZ, device=device)[:, None],
-                _mel_hz(BANDS + 2, device),
-            )
+            hz = torch.fft.rfftfreq(WINDOW, 1 / RATE_HZ, device=device)[:, None]
+            edges = _mel_hz(BANDS + 2, device)
             rising, falling = (hz - edges[:-2]) / edges.diff()[:-1], (edges[2:] - hz) / edges.diff()[1:]
             bands: Tensor = (power @ torch.minimum(rising, falling).clamp(min=0) + 1e-6).log()
-            places = (torch.arange(BANDS, device=device)[:, None] + 0.5) / BANDS
-            return bands @ (math.pi * places * torch.arange(CEPSTRA, device=device)).cos()
+            centres = (torch.arange(BANDS, device=device)[:, None] + 0.5) / BANDS
+            return bands @ (math.pi * centres * torch.arange(CEPSTRA, device=device)).cos()  # a DCT
 
 
 class Wav2Vec(nn.Module):
@@ -132,23 +142,23 @@ class Wav2Vec(nn.Module):
 
     @torch.no_grad()
     def forward(self, waves: Tensor) -> Tensor:
-        normal = F.layer_norm(waves, waves.shape[1:])
-        features: Tensor = _wav2vec(self.name).to(waves.device)(normal).last_hidden_state
+        normalised = F.layer_norm(waves, waves.shape[1:])
+        features: Tensor = load_wav2vec(self.name).to(waves.device)(normalised).last_hidden_state
         return features
 
 
 @cache
-def _wav2vec(name: str) -> Any:
+def load_wav2vec(name: str) -> Any:
     try:
         with torch.device("cpu"), torch.random.fork_rng(devices=[]):
-            return transformers().Wav2Vec2Model.from_pretrained(name, use_safetensors=True).eval()
+            return import_transformers().Wav2Vec2Model.from_pretrained(name, use_safetensors=True).eval()
     except (OSError, ValueError) as error:
         raise StethosError(
             f"setting wav2vec: {name!r} cannot be loaded ({str(error).splitlines()[0]})"
         ) from error
 
 
-def transformers() -> Any:
+def import_transformers() -> Any:
     try:
         import transformers
     except ImportError as error:

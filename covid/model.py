@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from covid.clips import FULL_SCALE, Sound
-from covid.config import Config
+from covid.config import CLIP_SETTINGS, NETWORK_SETTINGS, Config
+from covid.migration import from_format_1
 from covid.network import CoughNetwork
 from stethos.errors import StethosError
 from stethos.harness import weights
@@ -18,40 +19,56 @@ from stethos.harness.devices import choose_device
 from stethos.io import model_folder
 
 KIND = "cough"
-DETECTOR, SEEN = "detector.json", "seen.txt"
+DETECTOR, SEEN, LOG = "detector.json", "seen.txt", "log.csv"
 
 
 @dataclass(frozen=True)
 class CoughModel:
     networks: Sequence[CoughNetwork]
-    config: Config
+    config: Config  # once loaded, it has the stored network and clip settings, and defaults for the rest
     threshold: float
-    trees: bytes  # the cough detector
+    detector: bytes
     seen: frozenset[str]  # the digests of its training files
 
     def save(self, folder: Path, log: bytes, trained_on: dict[str, Any]) -> None:
-        files = {
-            f"network-{at}.safetensors": weights.dump(network) for at, network in enumerate(self.networks)
-        }
-        files |= {DETECTOR: self.trees, SEEN: "\n".join(sorted(self.seen)).encode(), "log.csv": log}
+        files = {DETECTOR: self.detector, SEEN: "\n".join(sorted(self.seen)).encode(), LOG: log}
+        for number, network in enumerate(self.networks):
+            files[f"network-{number}.safetensors"] = weights.dump(network)
+        settings = asdict(self.config)
         model_folder.save(
-            folder, KIND, files, settings=asdict(self.config), threshold=self.threshold, trained_on=trained_on
+            folder,
+            KIND,
+            files,
+            network={name: settings.pop(name) for name in NETWORK_SETTINGS},
+            clips={name: settings.pop(name) for name in CLIP_SETTINGS},
+            threshold=self.threshold,
+            training=settings,  # a record only, which loading never reads
+            trained_on=trained_on,
         )
 
     @classmethod
     def load(cls, folder: Path) -> "CoughModel":
         with model_folder.opened(folder, KIND) as stored:
-            config, device = Config(**stored.manifest["settings"]), choose_device()
-            dumps = [content for role, content in stored.files.items() if role.startswith("network-")]
-            if not dumps:
+            if stored.format == 1:
+                stored = from_format_1(stored)
+            manifest, files, device = stored.manifest, stored.files, choose_device()
+            config = Config(
+                **{name: manifest["network"][name] for name in NETWORK_SETTINGS},
+                **{name: manifest["clips"][name] for name in CLIP_SETTINGS},
+            )
+            networks = [
+                weights.restore(lambda: CoughNetwork(config), content).to(device)
+                for role, content in files.items()
+                if role.startswith("network-")
+            ]
+            if not networks:
                 raise StethosError("it lists no network")
-            networks = [weights.restore(lambda: CoughNetwork(config), dump).to(device) for dump in dumps]
-            seen = frozenset(stored.files[SEEN].decode().split())
-            return cls(networks, config, float(stored.manifest["threshold"]), stored.files[DETECTOR], seen)
+            seen = frozenset(files[SEEN].decode().split())
+            return cls(networks, config, float(manifest["threshold"]), files[DETECTOR], seen)
 
 
 @torch.inference_mode()
-def probability(networks: Sequence[CoughNetwork], sound: Sound, config: Config) -> float:
+def predict_probability(networks: Sequence[CoughNetwork], sound: Sound, config: Config) -> float:
     """From the mean logit of clips that cover the sound. A short sound is repeated."""
     length = config.clip_samples
     starts = np.linspace(0, max(0, len(sound) - length), math.ceil(len(sound) / length)).astype(int)

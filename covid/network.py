@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from covid.config import Config
-from covid.fronts import BANDS, front_end, steps, transformers
+from covid.fronts import BANDS, FrontEnd, import_transformers, step_count
 from stethos.nn.layers import transformer_block
 
 
@@ -12,40 +12,42 @@ class CoughNetwork(nn.Module):
     def __init__(self, config: Config):
         super().__init__()
         self.pool = config.pool
-        self.front = front_end(config)
+        self.front = FrontEnd(config)
         self.back = ResNet50() if config.back == "resnet50" else Transformer(config)
-        self.answer = nn.Sequential(
+        self.output = nn.Sequential(
             nn.Dropout(config.dropout),
             nn.Linear(self.back.outputs, config.width),
             nn.ReLU(),
             nn.Linear(config.width, 1),
         )
-        self.spectrum = Spectrum() if config.front == "filterbank" else None
+        self.spectrum = SpectrumHead() if config.front == "filterbank" else None
 
     def forward(self, waves: Tensor) -> Tensor:
         """Logits of COVID-19 for each of (clips, samples): (clips, heads). Each head learns on its own."""
-        bands = self.front[:2](waves)  # the filterbank's output, in the front end that has one
-        x = self.front[2:](bands)  # (clips, steps, width)
+        x, features = self.front(waves)  # (clips, steps, width)
         if self.pool > 1:  # attention takes time by the square of the steps
             x = x[:, : x.shape[1] // self.pool * self.pool].unflatten(1, (-1, self.pool)).mean(dim=2)
-        heads = [self.answer(self.back(x)), *([self.spectrum(bands.detach())] if self.spectrum else [])]
-        return torch.cat([logits.float() for logits in heads], dim=1)
+        logits = [self.output(self.back(x))]
+        if self.spectrum is not None:
+            logits.append(self.spectrum(features.detach()))
+        return torch.cat(logits, dim=1).float()
 
 
-class Spectrum(nn.Module):
+class SpectrumHead(nn.Module):
     """A linear head on each band's mean, spread, floor and peak, which a few hundred files teach well."""
 
     GAIN = 4  # so that it settles in as few steps as the rest
 
     def __init__(self) -> None:
         super().__init__()
-        self.norm, self.answer = nn.BatchNorm1d(4 * BANDS, affine=False), nn.Linear(4 * BANDS, 1)
-        nn.init.zeros_(self.answer.weight)
+        self.norm = nn.BatchNorm1d(4 * BANDS, affine=False)
+        self.output = nn.Linear(4 * BANDS, 1)
+        nn.init.zeros_(self.output.weight)
 
     def forward(self, bands: Tensor) -> Tensor:
         floor = bands.kthvalue(1 + bands.shape[1] // 10, dim=1).values
         summary = torch.cat([bands.mean(dim=1), bands.std(dim=1), floor, bands.amax(dim=1)], dim=1)
-        logits: Tensor = self.answer(self.GAIN * self.norm(summary))
+        logits: Tensor = self.output(self.GAIN * self.norm(summary))
         return logits
 
 
@@ -55,7 +57,7 @@ class Transformer(nn.Module):
     def __init__(self, config: Config):
         super().__init__()
         width, self.flat = config.width, config.back == "flatten"
-        self.outputs = width * (steps(config) // config.pool if self.flat else 1)
+        self.outputs = width * (step_count(config) // config.pool if self.flat else 1)
         self.token = nn.Parameter(0.02 * torch.randn(1, 1, width)) if config.back == "class-token" else None
         blocks = (
             transformer_block(width, config.attention_heads, config.feed_forward)
@@ -79,8 +81,12 @@ class ResNet50(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.resnet = transformers().ResNetModel(transformers().ResNetConfig(num_channels=1))
+        transformers = import_transformers()
+        self.resnet = transformers.ResNetModel(transformers.ResNetConfig(num_channels=1))
 
     def forward(self, x: Tensor) -> Tensor:
-        pooled: Tensor = self.resnet(x[:, None]).pooler_output
+        # In bfloat16, oneDNN 3.12 gives wrong weight gradients, often NaN, for a convolution of stride 2
+        # on an image one pixel wide. A narrow front end's image shrinks to that, so a CPU stays in float32.
+        with torch.autocast("cpu", enabled=False):
+            pooled: Tensor = self.resnet(x[:, None].float()).pooler_output
         return pooled.flatten(1)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from covid.clips import Clip, read_clips
 from covid.datasets import Entry, find_reader
-from covid.model import CoughModel, probability
+from covid.model import CoughModel, predict_probability
 from covid.outputs import Answer, answer, claim_output, write_answers
 from stethos.errors import StethosError, naming
 from stethos.harness.devices import parallel_map
@@ -20,24 +20,26 @@ def run(folder: Path, path: Path, output: Path, console: Console) -> None:
     entries, model = find_files(path), CoughModel.load(folder)
     claim_output(output)
 
-    def judge(file: tuple[Entry, Clip]) -> Answer:
+    def predict(file: tuple[Entry, Clip]) -> Answer:
         entry, clip = file
-        chance = None if clip.sound is None else probability(model.networks, clip.sound, model.config)
-        return answer(entry.name, clip, chance, model.threshold)._replace(seen=int(clip.digest in model.seen))
+        probability = None
+        if clip.sound is not None:
+            probability = predict_probability(model.networks, clip.sound, model.config)
+        row = answer(entry.name, clip, probability, model.threshold)
+        return row._replace(seen=int(clip.digest in model.seen))
 
-    clips = console.progress(
-        read_clips(entries, model.config, model.trees), "Running", "file", total=len(entries)
+    clips = read_clips(entries, model.config, model.detector)
+    files = zip(entries, console.progress(clips, "Running", "file", total=len(entries)), strict=True)
+    rows = []
+    while batch := list(islice(files, FILES_AT_ONCE)):
+        rows += parallel_map(predict, batch)
+    write_answers(output, rows)
+    console.tell_seen(sum(row.seen for row in rows), len(rows))
+    if missing := sum(row.probability is None for row in rows):
+        console.warn(f"{missing} of {len(rows)} files have no probability; the column `reason` says why")
+    console.say(
+        f"Wrote {len(rows)} rows to {output}. They are for research only, and are not a medical test."
     )
-    files, answers = zip(entries, clips, strict=True), []
-    while some := list(islice(files, FILES_AT_ONCE)):
-        answers += parallel_map(judge, some)
-    write_answers(output, answers)
-    console.tell_seen(sum(its.seen for its in answers), len(answers))
-    if unanswered := sum(its.probability is None for its in answers):
-        console.warn(
-            f"{unanswered} of {len(answers)} files have no probability; the column `reason` says why"
-        )
-    console.say(f"Wrote {len(answers)} rows to {output}. They are for research, and are no test.")
 
 
 def find_files(path: Path) -> list[Entry]:

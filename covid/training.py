@@ -1,4 +1,4 @@
-"""Training and cross-validation. Both fit a network a fold, and a threshold on what each says of its fold."""
+"""Training and cross-validation. Both fit a network a fold, and a threshold on the held-out probabilities."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from covid.config import Config
 from covid.corpus import Corpus, read_corpus
-from covid.model import KIND, CoughModel, probability
+from covid.model import KIND, CoughModel, predict_probability
 from covid.network import CoughNetwork
 from covid.outputs import answer, claim_output, write_answers
 from covid.task import CoughTask, balancing_weights
@@ -26,24 +26,22 @@ from stethos.types import Array
 def train(data: Path, folder: Path, config: Config, console: Console) -> None:
     """Save the folds' networks as an ensemble, or else the one that holds out the first fold."""
     choose_device(config.device)
-    with read_corpus(data, config, console) as corpus:
+    with resumable(folder) as checkpoints:
         model_folder.claim(folder, KIND)
-        with resumable(folder) as checkpoints:
+        with read_corpus(data, config, console) as corpus:
             held_out = [corpus.folds == fold for fold in range(config.folds if config.ensemble else 1)]
-            fits = fit(corpus, [~some for some in held_out], config, console, checkpoints)
+            fits = fit(corpus, [(~fold, fold) for fold in held_out], config, console, checkpoints)
             if not ranks.leading():
                 return
-            chances = predict(corpus, fits, held_out, config)
-            threshold = fit_threshold(corpus, chances, np.any(held_out, axis=0), config)
-            trained_on = {
-                "positive": Counter(corpus.groups[corpus.positive].tolist()),
-                "negative": Counter(corpus.groups[~corpus.positive].tolist()),
-            }
-            seen = frozenset(str(clip.digest) for clip in corpus.clips)
-            model = CoughModel([fitted.network for fitted in fits], config, threshold, corpus.trees, seen)
-            model.save(
-                folder, model_folder.log_table([row for fitted in fits for row in fitted.log]), trained_on
-            )
+            probabilities = predict(corpus, fits, held_out, config)
+        threshold = fit_threshold(corpus, probabilities, np.any(held_out, axis=0), config)
+        seen = frozenset(str(clip.digest) for clip in corpus.clips)
+        model = CoughModel([fitted.network for fitted in fits], config, threshold, corpus.detector, seen)
+        trained_on = {
+            "positive": Counter(corpus.groups[corpus.positive].tolist()),
+            "negative": Counter(corpus.groups[~corpus.positive].tolist()),
+        }
+        model.save(folder, model_folder.log_table([row for fitted in fits for row in fitted.log]), trained_on)
     console.say(f"Saved the model in {folder}")
 
 
@@ -54,60 +52,65 @@ def cross_validate(
     choose_device(config.device)
     claim_output(output)
     with (
+        resumable(output.parent, output.name) as checkpoints,
         read_corpus(data, config, console, fold_table) as corpus,
-        resumable(output.parent, f"-{output.name}") as checkpoints,
     ):
         held_out = [corpus.folds == fold for fold in np.unique(corpus.folds)]
-        fits = fit(corpus, [~some for some in held_out], config, console, checkpoints)
+        fits = fit(corpus, [(~fold, fold) for fold in held_out], config, console, checkpoints)
         if not ranks.leading():
             return
-        chances = predict(corpus, fits, held_out, config)
-        thresholds = [fit_threshold(corpus, chances, ~some, config) for some in held_out]
-        rows = zip(corpus.entries, corpus.clips, chances.tolist(), corpus.folds, strict=True)
-        answers = [answer(entry.name, clip, chance, thresholds[fold]) for entry, clip, chance, fold in rows]
-        write_answers(output, answers + [answer(entry.name, clip) for entry, clip in corpus.left_out])
+        probabilities = predict(corpus, fits, held_out, config)
+        thresholds = [fit_threshold(corpus, probabilities, ~fold, config) for fold in held_out]
+        files = zip(corpus.entries, corpus.clips, probabilities.tolist(), corpus.folds, strict=True)
+        rows = [
+            answer(entry.name, clip, probability, thresholds[fold])
+            for entry, clip, probability, fold in files
+        ]
+        write_answers(output, rows + [answer(entry.name, clip) for entry, clip in corpus.left_out])
     console.say(f"Wrote the out-of-fold rows to {output}")
 
 
 def fit(
     corpus: Corpus,
-    selections: Sequence[Array],
+    splits: Sequence[tuple[Array, Array]],
     config: Config,
     console: Console,
     checkpoints: Checkpoints | None = None,
 ) -> list[Fitted[CoughNetwork]]:
-    """A network for each selection of the clips."""
-    weightless = balancing_weights(corpus, np.ones(len(corpus.entries), dtype=bool), config) == 0
-    if weightless.all():
+    """A network for each split of the clips into a training side and a validation side."""
+    unused = balancing_weights(corpus, np.ones(len(corpus.entries), dtype=bool), config) == 0
+    if unused.all():
         raise StethosError(
             "each group has one class only, so a model could only learn the group; "
             "--set balance=classes trains anyway"
         )
-    if weightless.any():
-        console.warn(f"{weightless.sum()} files are not learnt from, since their group has one class only")
-    return fit_folds(
-        [CoughTask.on(corpus, some, config) for some in selections], config, console, checkpoints
-    )
+    if unused.any():
+        console.warn(f"{unused.sum()} files are not learnt from, since their group has one class only")
+    tasks = [CoughTask.of(corpus, training, validation, config) for training, validation in splits]
+    return fit_folds(tasks, config, console, checkpoints)
 
 
 def predict(
     corpus: Corpus, fits: Sequence[Fitted[CoughNetwork]], held_out: Sequence[Array], config: Config
 ) -> Array:
     """Each clip's probability from the network that held it out, and NaN if none did."""
-    device, chances = choose_device(config.device), np.full(len(corpus.entries), np.nan)
-    for fitted, some in zip(fits, held_out, strict=True):
-        judge = partial(probability, [fitted.network.to(device)], config=config)
-        chances[some] = parallel_map(judge, map(corpus.sound, np.flatnonzero(some).tolist()))
-    return chances
+    device, probabilities = choose_device(config.device), np.full(len(corpus.entries), np.nan)
+    for fitted, chosen in zip(fits, held_out, strict=True):
+        job = partial(_predict_clip, fitted.network.to(device), corpus, config)
+        probabilities[chosen] = parallel_map(job, np.flatnonzero(chosen).tolist())
+    return probabilities
 
 
-def fit_threshold(corpus: Corpus, chances: Array, chosen: Array, config: Config) -> float:
+def _predict_clip(network: CoughNetwork, corpus: Corpus, config: Config, clip: int) -> float:
+    return predict_probability([network], corpus.sounds[clip], config)
+
+
+def fit_threshold(corpus: Corpus, probabilities: Array, chosen: Array, config: Config) -> float:
     """Where sensitivity and specificity are equal, with the groups weighted as in training."""
-    weights = balancing_weights(corpus, chosen & corpus.firsts, config)
+    weights = balancing_weights(corpus, chosen & corpus.distinct, config)
     if not weights.any():
         return 0.5
     # With the two classes of equal weight, the errors are equal where half of all weight lies on each side.
-    sides = np.quantile(
-        chances[weights > 0], (0.5 - 1e-6, 0.5 + 1e-6), weights=weights[weights > 0], method="inverted_cdf"
-    )
-    return float(sides.mean())
+    used, around_half = weights > 0, (0.5 - 1e-6, 0.5 + 1e-6)
+    neighbours = np.quantile(probabilities[used], around_half, weights=weights[used], method="inverted_cdf")
+    return float(neighbours.mean())

@@ -3,23 +3,26 @@
 import csv
 import json
 import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.formats import SAME_SAMPLES
-from covid import detector, detector_training
-from covid.clips import read_sound
+from covid import ablations
+from covid.clips import FULL_SCALE, read_sound
 from covid.config import PRESETS, RATE_HZ, Config
 from covid.corpus import read_corpus
 from covid.datasets import read_entries
-from covid.network import CoughNetwork
-from covid.task import CoughTask, focal_loss
+from covid.model import CoughModel, predict_probability
+from covid.task import CoughTask
 from stethos import WEIGHTS, audio, metrics
 from stethos.io.console import Console
 from tests.support import cough_sound, covid, refusal, save, table_rows
+from tests.test_cough_network import tiny_wav2vec
 
 LENIENT = "least_cough=0.01"
 CONFIG = Config(least_cough=0.01)
@@ -43,7 +46,7 @@ def fewer_resamples(monkeypatch):
 @pytest.fixture(scope="module")
 def model(coughs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cough-model")
-    covid("train", coughs, folder, "--preset=quick", settings=[LENIENT, "min_steps=30"])
+    covid("train", coughs, folder, "--preset=quick", settings=[LENIENT, "min_steps=30", "ensemble=false"])
     return folder
 
 
@@ -87,8 +90,8 @@ def test_scores_on_training_files_come_with_a_warning(model, coughs, tmp_path, c
     assert capsys.readouterr().err.count("has seen 40 of these 40") == 2
 
 
-def test_answers_that_are_the_wrong_way_round_add_nothing(coughs, tmp_path, capsys):
-    rows = [f"{its.name},{0.1 if its.positive else 0.9},0\n" for its in read_entries(coughs)]
+def test_outputs_that_are_the_wrong_way_round_add_nothing(coughs, tmp_path, capsys):
+    rows = [f"{entry.name},{0.1 if entry.positive else 0.9},0\n" for entry in read_entries(coughs)]
     (tmp_path / "out.csv").write_text("file,probability,label\n" + "".join(rows))
     covid("evaluate", coughs, tmp_path / "out.csv")
     assert "The audio adds nothing" in capsys.readouterr().out
@@ -100,6 +103,7 @@ def test_it_overwrites_only_what_is_its_own(model, data, tmp_path):
     assert "did not write" in refusal("run", model, data, data / "labels.csv", command=covid)
 
 
+@pytest.mark.slow
 def test_cross_validation_finds_what_the_audio_adds(coughs, tmp_path, capsys):
     covid(
         "cross-validate",
@@ -118,10 +122,10 @@ def test_cross_validation_finds_what_the_audio_adds(coughs, tmp_path, capsys):
     assert (tmp_path / "roc.png").exists()
 
 
-def test_a_model_that_hears_only_the_channel_is_told_so(coughs, tmp_path, capsys):
+def test_a_model_that_knows_only_the_channel_is_told_so(coughs, tmp_path, capsys):
     rows = [
-        f"{its.name},{0.9 if its.group == 'phone' else 0.1},{its.group == 'phone'}\n"
-        for its in read_entries(coughs)
+        f"{entry.name},{0.9 if entry.group == 'phone' else 0.1},{entry.group == 'phone'}\n"
+        for entry in read_entries(coughs)
     ]
     (tmp_path / "out.csv").write_text("file,probability,label\n" + "".join(rows))
     covid("evaluate", coughs, tmp_path / "out.csv")
@@ -144,14 +148,14 @@ def test_copies_people_and_broken_files(data, capsys):
     )
     with read_corpus(data, CONFIG, Console(0)) as corpus:
         fold = {entry.name: fold for entry, fold in zip(corpus.entries, corpus.folds, strict=True)}
-        task = CoughTask.on(corpus, corpus.folds != 0, CONFIG)
+        task = CoughTask.of(corpus, corpus.folds != 0, corpus.folds == 0, CONFIG)
     assert len({fold[name] for name in ("0.wav", "1.wav", "same.wav", "14.wav", "15.wav")}) == 1
     assert not {"39.wav", "contradicted.wav", "stub.wav"} & set(fold)
     assert "5 of 45 files are left out: 2 because it is byte-identical" in capsys.readouterr().err
-    assert not task.odds[corpus.folds == 0].any()
+    assert not task.weights[corpus.folds == 0].any()
     for group in ("app", "phone"):  # so the channel tells nothing in training
-        odds = task.odds * (corpus.groups == group)
-        assert odds[corpus.positive].sum() == pytest.approx(odds[~corpus.positive].sum())
+        weights = task.weights * (corpus.groups == group)
+        assert weights[corpus.positive].sum() == pytest.approx(weights[~corpus.positive].sum())
 
 
 @pytest.mark.parametrize(
@@ -169,69 +173,88 @@ def test_bad_data_gets_one_line(data, tmp_path, table, cause):
     assert cause in refusal("train", data, tmp_path / "model", settings=TINY, command=covid)
 
 
-def test_the_papers_network_and_loss():
-    network = CoughNetwork(PRESETS["paper"]).to("meta")
-    convolutions = [layer for layer in network.modules() if isinstance(layer, torch.nn.Conv2d)]
-    assert [layer.dilation[1] for layer in convolutions] == [1, 2, 4, 8, 16, 32] * 4
-    assert {(layer.in_channels, layer.out_channels) for layer in convolutions} == {(32, 64)}
-    assert network.front(torch.zeros(2, 96_000, device="meta")).shape == (2, 1919, 32)
-    chance = torch.tensor([0.9, 0.3])
-    expected = -(0.1**2 * np.log(0.9) + 0.3**2 * np.log(0.7)) / 2
-    assert focal_loss(chance.logit(), torch.tensor([True, False]), 2) == pytest.approx(expected, rel=1e-4)
-
-
 def test_the_papers_balance(coughs):
     config = replace(PRESETS["paper"], least_cough=0.01, negatives_per_positive=0.5, folds=2)
     with read_corpus(coughs, config, Console(0)) as corpus:
-        task = CoughTask.on(corpus, np.ones(40, bool), config)
+        task = CoughTask.of(corpus, np.ones(40, bool), np.zeros(40, bool), config)
         batch = task.batch(8, torch.device("cpu"))
-    assert np.count_nonzero(task.odds[~corpus.positive]) == 10
-    assert task.odds[corpus.positive].sum() == pytest.approx(task.odds[~corpus.positive].sum())
+    assert np.count_nonzero(task.weights[~corpus.positive]) == 10
+    assert task.weights[corpus.positive].sum() == pytest.approx(task.weights[~corpus.positive].sum())
     assert batch["waves"].shape == (8, 96_000)
 
 
-def test_one_command_makes_the_papers_tables(coughs, tmp_path, capsys):
-    transformers = pytest.importorskip("transformers")
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1, "conv_dim": [4] * 7}
-    transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(**sizes)).save_pretrained(tmp_path)
-    covid(
-        "tables",
-        coughs,
-        settings=[*TINY, "folds=3", "min_steps=1", "accumulation=1", "blocks=1", f"wav2vec={tmp_path}"],
-    )
+@pytest.mark.slow
+def test_the_papers_tables_give_each_variants_own_auc(coughs, tmp_path, capsys, monkeypatch):
+    expected, predict = {}, ablations.predict
+
+    def spy(corpus, fits, held_out, config):
+        probabilities, development = predict(corpus, fits, held_out, config), corpus.folds == 0
+        auc = roc_auc_score(corpus.positive[development], probabilities[development])
+        expected[config.back if config.back != "average" else config.front] = f"{auc:.3f}"
+        return probabilities
+
+    monkeypatch.setattr(ablations, "predict", spy)
+    settings = ["folds=3", "min_steps=1", "accumulation=1", "blocks=1", f"wav2vec={tiny_wav2vec(tmp_path)}"]
+    covid("tables", coughs, settings=[*TINY, *settings])
     rows = table_rows(capsys.readouterr().out)
-    for name in ("raw", "wav2vec", "mfcc", "tcn", "resnet50", "flatten", "class-token", "average", "Here"):
-        assert 0 <= float(rows[name][0].split()[0]) <= 1
+    assert set(expected) == {"raw", "wav2vec", "mfcc", "tcn", "resnet50", "flatten", "class-token"}
+    assert {name: rows[name][0].split()[0] for name in expected} == expected
     assert rows["tcn"] == rows["average"]
 
 
-def test_coughs_are_cut_out_with_some_padding():
-    sound = np.pad(cough_sound(0, True, bursts=1), 2 * RATE_HZ)
-    cut = detector.cut_out(sound, detector.find_bursts(sound).spans)
-    assert 0.5 < len(cut) / RATE_HZ < 1
-    assert np.square(cut).sum() > 0.99 * np.square(sound).sum()
+@pytest.mark.slow
+def test_quick_tables_learn_and_skip_what_is_not_installed(coughs, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    covid("tables", coughs, "--preset=quick", settings=[LENIENT, "clip_s=0.5", "wav2vec=absent"])
+    output = capsys.readouterr()
+    rows = table_rows(output.out)
+    assert [rows[name][0] for name in ("wav2vec", "resnet50")] == ["skipped", "skipped"]
+    assert output.err.count("is skipped: wav2vec and ResNet-50 need an extra") == 2
+    for name in ("mfcc", "tcn", "class-token", "Here"):
+        assert float(rows[name][0].split()[0]) > 0.9
 
 
-def test_a_retrained_detector_can_be_used(coughs, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(detector_training, "KNOCK_FILES", 3)
-    monkeypatch.setattr(detector_training, "QUIET_FILES", 3)
-    monkeypatch.setattr(detector_training, "ROUNDS", 20)
-    t = np.arange(RATE_HZ) / RATE_HZ
-    for kind in range(6):
-        save(
-            tmp_path / f"others/beeps {kind}/a.wav", np.sin(2000 * (kind + 1) * t) * (t % 0.3 < 0.1), RATE_HZ
-        )
-    covid("train-detector", coughs, tmp_path / "others", tmp_path / "detector.json")
-    assert float(table_rows(capsys.readouterr().out)["All other sounds"][1]) > 0.9
-    covid("train", coughs, tmp_path / "model", settings=[*TINY, f"detector={tmp_path / 'detector.json'}"])
-    assert (
-        next((tmp_path / "model").glob("detector*")).read_bytes() == (tmp_path / "detector.json").read_bytes()
+@pytest.mark.slow
+def test_tables_skip_a_wav2vec_that_cannot_be_loaded(tmp_path, capsys):
+    pytest.importorskip("transformers")
+    assert "it has no labels.csv" in refusal(
+        "tables", tmp_path, settings=[f"wav2vec={tmp_path}"], command=covid
+    )
+    assert "wav2vec with back end average is skipped: setting wav2vec" in capsys.readouterr().err
+
+
+def test_the_log_has_a_falling_validation_loss(model):
+    log = list(csv.DictReader(next(model.glob("log.*")).read_text().splitlines()))
+    assert [(row["fold"], row["epoch"]) for row in log] == [("0", str(epoch)) for epoch in range(1, 6)]
+    assert float(log[-1]["validation"]) < 0.9 * float(log[0]["validation"])
+
+
+def test_validation_sees_each_held_out_clip_once_and_unchanged(coughs):
+    with read_corpus(coughs, CONFIG, Console(0)) as corpus:
+        held_out = corpus.folds < 3  # enough for both classes in each group
+        batch = CoughTask.of(corpus, ~held_out, held_out, CONFIG).validation_batch(torch.device("cpu"))
+        expected = [corpus.sounds[clip][:8000].tolist() for clip in np.flatnonzero(held_out)]
+    assert sorted((batch["waves"][:, :8000] * FULL_SCALE).round().tolist()) == sorted(expected)
+    assert batch["weight"][batch["positive"]].sum() == pytest.approx(len(expected) / 2)
+
+
+def test_a_stored_model_does_not_depend_on_how_it_was_trained(model, tmp_path):
+    path = shutil.copytree(model, tmp_path / "model") / "manifest.json"
+    manifest = json.loads(path.read_text())
+    assert {*manifest["network"], *manifest["clips"], *manifest["training"]} == set(vars(CONFIG))
+    path.write_text(json.dumps(manifest | {"training": {"a_dropped_setting": 1}}))
+    sound = np.rint(20_000 * cough_sound(99, True)).astype(np.int16)
+    before, after = (CoughModel.load(folder) for folder in (model, path.parent))
+    assert after.config.clip_s == PRESETS["quick"].clip_s
+    assert predict_probability(after.networks, sound, after.config) == predict_probability(
+        before.networks, sound, before.config
     )
 
 
+@pytest.mark.slow
 def test_the_real_coughs_are_sorted_out_unaided(real_data):
     with read_corpus(real_data / "coughs", Config(), Console(0)) as corpus:
-        found = {entry.name for entry, first in zip(corpus.entries, corpus.firsts, strict=True) if first}
+        found = {entry.name for entry, first in zip(corpus.entries, corpus.distinct, strict=True) if first}
     listed = {
         row["filename"] for row in csv.DictReader((real_data / "coughs/folds.csv").read_text().splitlines())
     }
@@ -239,26 +262,28 @@ def test_the_real_coughs_are_sorted_out_unaided(real_data):
     assert len(found - listed) <= 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", ["metadata_v1.csv", "metadata_v2_resaved.csv"])
 def test_the_real_coughvid_samples(real_data, model, tmp_path, release):
     data = shutil.copytree(real_data / "coughvid", tmp_path / "data", ignore=shutil.ignore_patterns("*.csv"))
     shutil.copy(real_data / "coughvid" / release, data / "metadata_compiled.csv")
     entries, missing = read_entries(data)[:3], read_entries(data)[3:]
     assert len(missing) > 10_000
-    assert [(its.path.suffix, its.positive, its.cough_detected) for its in entries] == [
+    assert [(entry.path.suffix, entry.positive, entry.cough_detected) for entry in entries] == [
         (".wav", None, None),
         (".ogg", False, 0.6033),
         (".webm", True, 0.24),
     ]
-    assert all(len(read_sound(its.path)) > RATE_HZ for its in entries)
+    assert all(len(read_sound(entry.path)) > RATE_HZ for entry in entries)
     covid("run", model, data, tmp_path / "out.csv")
     rows = rows_of(tmp_path / "out.csv")
-    assert [(rows[its.name]["cough"], rows[its.name]["probability"]) for its in entries[1:]] == [
+    assert [(rows[entry.name]["cough"], rows[entry.name]["probability"]) for entry in entries[1:]] == [
         ("0.6033", ""),
         ("0.24", ""),
     ]
 
 
+@pytest.mark.slow
 def test_the_experts_stand_beside_the_model(real_data, tmp_path, capsys):
     shutil.copy(real_data / "coughvid/metadata_v1.csv", tmp_path / "metadata_compiled.csv")
     rows = csv.DictReader((tmp_path / "metadata_compiled.csv").read_text().splitlines())
@@ -277,9 +302,9 @@ def test_the_experts_stand_beside_the_model(real_data, tmp_path, capsys):
     assert (found["Experts"][0][:5], found["Model"][0][:5]) == (f"{sensitivity:.3f}", "1.000")
 
 
-def test_the_model_folder_is_no_heart_model(model, few):
+def test_the_model_folder_is_no_heart_model(model, tmp_path):
     assert json.loads((model / "manifest.json").read_text())["trained_on"]["positive"] == {
         "phone": 15,
         "app": 5,
     }
-    assert "holds a cough model" in refusal("screen", few, "--model", model)
+    assert "holds a cough model" in refusal("screen", save(tmp_path / "heart.wav"), "--model", model)

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from covid.config import PRESETS as COUGH_PRESETS
+from covid.corpus import Sounds
 from covid.task import CoughTask
 from stethos import load
 from stethos.datasets.examples import NO_SEGMENTS, LoadedRecording
@@ -31,7 +32,7 @@ def tasks(request):
         np.arange(9000, dtype=np.int16),
     )
     return HeartTask(tape, np.arange(1), heart), CoughTask(
-        sound, np.array([[0, 9000]]), np.ones(1, bool), np.ones(1), cough
+        Sounds(sound, np.array([[0, 9000]])), np.ones(1, bool), np.ones(1), np.zeros(1), cough
     )
 
 

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import shutil
@@ -5,7 +6,6 @@ import shutil
 import pytest
 
 import stethos
-from covid.outputs import read_answers
 from stethos.errors import StethosError
 from stethos.io import model_folder
 from tests.support import ROOT, TINY, contents, covid, refusal
@@ -90,6 +90,28 @@ def test_a_heart_model_of_format_1_still_gives_its_outputs(tmp_path):
 
 
 def test_a_cough_model_of_format_1_still_gives_its_outputs(tmp_path):
+    before = contents(FORMAT_1 / "cough")
     covid("run", FORMAT_1 / "cough", FORMAT_1 / "cough.flac", tmp_path / "cough.csv")
-    (now,), (then,) = (read_answers(folder / "cough.csv").values() for folder in (tmp_path, FORMAT_1))
-    assert (now.probability, now.label) == (pytest.approx(then.probability, abs=1e-4), then.label)
+    (now,), (then,) = (
+        csv.DictReader((folder / "cough.csv").read_text().splitlines()) for folder in (tmp_path, FORMAT_1)
+    )
+    for column in ("probability", "label", "cough"):  # XGBoost 3.0 would misread the detector
+        assert float(now[column]) == pytest.approx(float(then[column]), abs=2e-4)
+    assert contents(FORMAT_1 / "cough") == before
+
+
+@pytest.mark.parametrize("kind", ["heart", "cough"])
+def test_line_ends_that_git_has_changed_are_not_damage(kind, tmp_path):
+    folder = shutil.copytree(FORMAT_1 / kind, tmp_path / kind)
+    for path in folder.iterdir():
+        if path.suffix != ".safetensors":
+            path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    with model_folder.opened(folder, kind) as changed, model_folder.opened(FORMAT_1 / kind, kind) as original:
+        assert changed == original
+
+
+def test_saving_records_only_the_libraries_that_are_installed(tmp_path, monkeypatch):
+    monkeypatch.setattr(model_folder, "LIBRARIES", ("numpy", "not-installed"))
+    save(tmp_path, b"weights")
+    with model_folder.opened(tmp_path, "toy") as stored:
+        assert (stored.format, set(stored.manifest["versions"])) == (2, {"stethos", "python", "numpy"})
