@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 from joblib import cpu_count, delayed
-from numpy.typing import NDArray
 
 from covid import detector
 from covid.config import RATE_HZ, Config
@@ -17,11 +16,9 @@ from stethos.audio import Samples
 from stethos.errors import StethosError, naming
 from stethos.harness.workers import workers
 from stethos.io.files import size_of
+from stethos.preprocessing import FULL_SCALE, Sound
 from stethos.types import Array
 
-Sound = NDArray[np.int16]
-
-FULL_SCALE = 32767
 SHORTEST_S = 0.2
 CLIPS_KEPT = 3  # of a long recording, so many clips' worth of coughs are used
 FILES_PER_JOB, JOBS_AHEAD = 16, 64
@@ -68,7 +65,7 @@ def _read_clip(entry: Entry, config: Config, trees: bytes) -> Clip:
             return Clip(None, NO_COUGH, 0, duration_s, digest)
         sound = audio.mono(sound)
     except StethosError as error:
-        return Clip(reason=str(error).removeprefix(f"{entry.path}: "))
+        return Clip(reason=error.reason)
     bursts = detector.find_bursts(sound)
     probabilities = detector.burst_probabilities(detector.load(trees), bursts)
     if entry.cough_detected is None:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from covid.clips import Clip, Sound, read_clips, read_detector
+from covid.clips import Clip, read_clips, read_detector
 from covid.config import Config
 from covid.datasets import Entry, conflicting_copies, read_entries
 from stethos.datasets.splits import Numbers, draw_folds, group_people, read_fold_table, read_folds
 from stethos.errors import StethosError, naming
 from stethos.io.console import Console
 from stethos.io.scratch import scratch_folder
+from stethos.preprocessing import Sound
 from stethos.types import Array
 
 FOLD_KEY = "file|filename|uuid"

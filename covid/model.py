@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from covid.clips import FULL_SCALE, Sound
 from covid.config import CLIP_SETTINGS, NETWORK_SETTINGS, Config
 from covid.migration import from_format_1
 from covid.network import CoughNetwork
@@ -17,6 +16,7 @@ from stethos.errors import StethosError
 from stethos.harness import weights
 from stethos.harness.devices import choose_device
 from stethos.io import model_folder
+from stethos.preprocessing import FULL_SCALE, Sound
 
 KIND = "cough"
 DETECTOR, SEEN, LOG = "detector.json", "seen.txt", "log.csv"

@@ -7,13 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from covid.clips import FULL_SCALE
 from covid.config import Config
 from covid.corpus import Corpus, Sounds
 from covid.network import CoughNetwork
 from stethos.errors import StethosError
 from stethos.harness.devices import send
 from stethos.harness.learner import Batch
+from stethos.preprocessing import FULL_SCALE
 from stethos.types import Array
 
 MOST_WEIGHT = 10  # so that one rare label does not stand for a whole large group

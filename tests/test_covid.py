@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.formats import SAME_SAMPLES
 from covid import ablations
-from covid.clips import FULL_SCALE, read_sound
+from covid.clips import read_sound
 from covid.config import PRESETS, RATE_HZ, Config
 from covid.corpus import read_corpus
 from covid.datasets import read_entries
@@ -21,6 +21,7 @@ from covid.model import CoughModel, predict_probability
 from covid.task import CoughTask
 from stethos import WEIGHTS, audio, metrics
 from stethos.io.console import Console
+from stethos.preprocessing import FULL_SCALE
 from tests.support import cough_sound, covid, refusal, save, table_rows
 from tests.test_cough_network import tiny_wav2vec
 
