@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from scipy.io import savemat, wavfile
 
+from tests.browsers import blank, browser  # noqa: F401 - fixtures
 from tests.support import (
     copy_patients,
     heart_sound,

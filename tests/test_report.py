@@ -1,109 +1,198 @@
-"""The report, in headless Chromium."""
+"""The report as a file, and its list of patients in a browser."""
 
-import base64
+import json
 import re
-import shutil
+import weakref
+from base64 import b64decode
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect
 
-from stethos import audio
-from stethos.report import page as report_page
-from tests.support import heart_sound, save, status_of, stethos
+import stethos
+from stethos.report import evidence
+from stethos.report.page import write_report
+from stethos.report.view import patient_view
+from tests.browsers import printed_pages
+from tests.support import RATE_HZ, heart_sound, save, status_of
 
-HOSTILE = '<img src=x onerror="document.title=1">'
-
-
-@pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("report")
-    paths = [
-        save(folder / f"{HOSTILE}_AV.wav", heart_sound(seconds=14, murmur_level=0.4)),
-        save(folder / "mv.wav", heart_sound(seconds=45)),
-        save(folder / "silent.wav", np.zeros(20_000)),
-        save(folder / "short.wav", heart_sound(seconds=0.3)),
-    ]
-    stethos("screen", *paths, "--report", folder / "report.html")
-    return folder / "report.html"
+MARKUP = '</script><img src=x onerror="document.title=1"> & José'
+SITES = ["AV", "PV", "TV", "MV"]
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+def model():
+    return stethos.load()
 
 
-@pytest.fixture
-def page(browser, report):
-    context = browser.new_context(offline=True, viewport={"width": 390, "height": 800})
-    page, complaints = context.new_page(), []
-    page.on("pageerror", complaints.append)
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on(
-        "request",
-        lambda request: request.url.startswith(("data:", "file:")) or complaints.append(request.url),
+@pytest.fixture(scope="module")
+def results(model):
+    """One for each next step."""
+    healthy, murmur = ((heart_sound(murmur_level=level), RATE_HZ) for level in (0, 0.4))
+    noise = (np.random.default_rng(0).normal(size=4 * RATE_HZ), RATE_HZ)
+    return {
+        "none": model.screen([healthy] * 4, sites=SITES, patient="clear"),
+        "more": model.screen([healthy], sites=["AV"], patient="partial"),
+        "again": model.screen([noise], sites=["AV"], patient="noisy"),
+        "refer": model.screen([murmur], sites=[MARKUP], patient=MARKUP),
+    }
+
+
+def copies(result, count):
+    return [replace(result, patient=f"{result.patient}-{number}") for number in range(count)]
+
+
+def views_in(path):
+    views = map(json.loads, re.findall(r'id="evidence-\d+">(.*?)</script>', path.read_text(encoding="utf-8")))
+    return {view["patient"]: view for view in views}
+
+
+def listed(page):
+    return page.locator("tbody th").all_inner_texts()
+
+
+def unpacked(samples):
+    """The format, read bit by bit."""
+    bits = iter(
+        np.unpackbits(np.frombuffer(b64decode(samples["bits"]), np.uint8), bitorder="little").tolist()
     )
-    page.goto(report.as_uri())
-    yield page
-    context.close()
-    assert complaints == []
+    widths = np.repeat(list(b64decode(samples["widths"])), 20)[: samples["count"]]
+    unsigned = np.array([sum(next(bits) << place for place in range(width)) for width in widths])
+    return samples["step"] * np.cumsum(np.where(unsigned % 2, -(unsigned + 1) // 2, unsigned // 2))
 
 
-def test_it_shows_the_evidence_and_names_stay_text(page):
-    assert page.title() == f"Heart sound screening: {HOSTILE}"
-    assert page.locator("img").count() == 0
-    assert page.locator(".headline").inner_text() == "Murmur: Present"
-    loud, clear, _ = page.locator(".recording").all()
-    assert loud.locator(".strip text.S1").count() == pytest.approx(22, abs=2)
-    assert loud.locator("rect.murmur").count() >= 15
-    assert loud.locator("figure polygon").count() == 2
-    assert clear.locator("rect.murmur").count() == 0
-    assert "seconds 0 to 30 are shown" in clear.inner_text()
-    assert "silent.wav is poor: it is silent" in page.locator(".result").inner_text()
+def test_the_list_counts_filters_searches_and_opens(blank, model, results, tmp_path):
+    write_report(tmp_path / "report.html", [*results.values(), *copies(results["more"], 2)], model)
+    blank.set_viewport_size({"width": 390, "height": 900})
+    blank.goto((tmp_path / "report.html").as_uri())
+    assert listed(blank) == [MARKUP, "noisy", "partial", "partial-0", "partial-1", "clear"]
+    for step in blank.locator("tbody .step").all():
+        expect(step).to_be_in_viewport(ratio=1)
+    assert blank.evaluate("document.documentElement.scrollWidth") <= 390
+    blank.get_by_role("button", name="3 Record more sites").click()
+    blank.get_by_role("searchbox").fill("L-1")
+    assert listed(blank) == ["partial-1"]
+    blank.get_by_role("button", name="partial-1").press("Enter")
+    expect(blank.get_by_role("heading", name="Patient partial-1")).to_be_focused()
+    blank.go_back()
+    expect(blank.get_by_role("button", name="partial-1")).to_be_focused()
+    expect(blank.get_by_role("status")).to_have_text("1 of 6 patients.")
+
+    blank.get_by_role("button", name="6 All").click()
+    blank.get_by_role("searchbox").fill("jose")
+    blank.locator("tbody tr").click()
+    blank.reload()
+    expect(blank.locator("h2")).to_contain_text(MARKUP)
+    expect(blank.locator("h3")).to_contain_text(MARKUP)
+    assert blank.locator("img").count() == 0
 
 
-def test_it_fits_a_phone_and_a_sheet_of_paper(page):
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    page.set_viewport_size({"width": 700, "height": 1000})
-    page.emulate_media(media="print")
-    assert page.locator(".player").first.is_hidden()
-    assert page.evaluate("[...document.querySelectorAll('.wide')].every(e => e.scrollWidth <= e.clientWidth)")
+def test_each_patient_of_the_list_prints_on_a_sheet_of_their_own(blank, model, results, tmp_path):
+    write_report(tmp_path / "report.html", copies(results["more"], 2), model)
+    blank.goto((tmp_path / "report.html").as_uri())
+    blank.evaluate("() => { window.print = () => {}; }")
+    blank.get_by_role("button", name="Print each result").click()
+    pages, _ = printed_pages(blank.pdf(format="A4"))
+    assert [re.findall(r"partial-\d|Average of", text) for text in pages] == [
+        ["partial-0", "Average of"],
+        ["partial-1", "Average of"],
+    ]
 
 
-def test_a_click_plays_from_there_with_a_cursor(page):
-    recording = page.locator(".recording").first
-    second = recording.locator(".strip").nth(1)
-    second.click(position={"x": 60, "y": 50})
-    for choice in (0, 1):
-        recording.locator("select").select_option(index=choice)
-        player = recording.locator("audio").nth(choice)
-        reached = player.evaluate(
-            "a => new Promise(done => a.ontimeupdate = () => a.currentTime > 10.4 && done(a.duration))"
-        )
-        assert reached == pytest.approx(14, abs=0.1)
-        assert second.locator(".cursor").get_attribute("visibility") == "visible"
-        assert float(second.locator(".cursor").get_attribute("x")) > 20
-    assert recording.locator("audio").first.evaluate("a => a.paused")
+def test_beyond_250_patients_the_doubtful_keep_their_sound_and_the_page_says_so(
+    blank, model, results, tmp_path
+):
+    write_report(tmp_path / "report.html", [*copies(results["refer"], 259), results["again"]], model)
+    views = views_in(tmp_path / "report.html")
+    assert len(views) == 250
+    assert views["noisy"]["recordings"][0]["sound"]
+    blank.goto((tmp_path / "report.html").as_uri())
+    expect(blank.locator(".note")).to_contain_text("The recordings of 10 patients are left out")
+    blank.get_by_role("button", name="Show more").click()
+    assert len(listed(blank)) == 260
+    blank.get_by_role("searchbox").fill("left out")
+    assert len(listed(blank)) == 10
+    blank.locator("tbody tr").first.click()
+    expect(blank.locator(".headline")).to_have_text("Refer to a doctor")
+    expect(blank.locator("#patient .note")).to_contain_text("recordings are left out")
 
 
-def test_a_small_speaker_can_play_it(report):
-    for number, content in enumerate(re.findall(r"data:audio/mpeg;base64,([^\"]+)", report.read_text())[:4]):
-        sound = audio.read(base64.b64decode(content), 48_000)
-        power = np.abs(np.fft.rfft(sound.samples[:, 0])) ** 2
-        above = power[np.fft.rfftfreq(len(sound.samples), 1 / sound.rate_hz) > 250].sum() / power.sum()
-        assert sound.samples.std() > 0.05
-        assert above > 0.95 if number % 2 == 0 else above < 0.5
+@pytest.mark.parametrize(("most_bytes", "everyone"), [(300_000, True), (100_000, False)])
+def test_recordings_are_shortened_before_anyone_is_left_out(
+    model, results, tmp_path, monkeypatch, most_bytes, everyone
+):
+    monkeypatch.setattr(evidence, "MOST_BYTES", most_bytes)
+    write_report(tmp_path / "report.html", copies(results["none"], 8), model)
+    views = views_in(tmp_path / "report.html")
+    assert (len(views) == 8) == everyone
+    assert 0.7 * most_bytes < len(json.dumps(views, separators=(",", ":"))) < 1.02 * most_bytes
+    assert all(
+        "are shown" in recording["sound"]["excerpt"]
+        for view in views.values()
+        for recording in view["recordings"]
+    )
 
 
-def test_many_patients_are_listed_by_urgency_with_evidence_for_the_first(few, tmp_path, monkeypatch):
-    monkeypatch.setattr(report_page, "MOST_RECORDINGS_SHOWN", 4)
+def test_of_a_long_recording_only_the_stretch_with_the_murmur_is_kept(model, tmp_path):
+    murmur, healthy = heart_sound(murmur_level=0.4), heart_sound()
+    sound = np.concatenate([np.zeros(5 * RATE_HZ), np.tile(healthy, 13), np.tile(murmur, 10)])
+    waveforms = []
+
+    def screened():
+        for _ in range(2):
+            result = model.screen([(sound, RATE_HZ)], patient="long")
+            waveforms.append(weakref.ref(result.recordings[0].waveform.samples))
+            yield result
+        yield model.screen([(healthy, RATE_HZ)])
+        assert [waveform() for waveform in waveforms[:1]] == [None]
+
+    write_report(tmp_path / "report.html", screened(), model)
+    shown = views_in(tmp_path / "report.html")["long"]["recordings"][0]["sound"]
+    assert shown["excerpt"].startswith("Seconds 115 to 235 are shown")
+    assert shown["segments"][0][0] == pytest.approx(115, abs=1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sound_is_rounded_to_less_than_its_own_noise(model, seed):
+    rng = np.random.default_rng(seed)
+    sound = heart_sound(seed, seconds=3, murmur_level=0.1)
+    result = model.screen([(sound + 10.0 ** -(seed + 1) * rng.normal(size=len(sound)), RATE_HZ)])
+    original = result.recordings[0].waveform.samples
+    error = unpacked(patient_view(result)["recordings"][0]["sound"]["samples"]) - original
+    original_power, error_power = (
+        (np.abs(np.fft.rfft(samples[:5120].reshape(-1, 128) * np.hanning(128))) ** 2).mean(axis=0)[2:48]
+        for samples in (original, error)
+    )
+    assert (error_power < original_power / 5).all()
+
+
+def test_files_with_nothing_to_hear_get_their_reason(blank, few, tmp_path):
     (few / "broken.txt").write_text("nonsense")
-    assert status_of("screen", few, "--report", tmp_path / "many.html") == 3
-    text = (tmp_path / "many.html").read_text()
-    listed = re.findall(r'<td><span class="label (\w+)"', text.split("<article")[0])
-    assert len(listed) == 13
-    assert listed == sorted(listed, key={"Present": 0, "Unknown": 1, "Untold": 1, "Absent": 2}.get)
-    assert 1 <= text.count("<article") <= 2
+    silent = min(few.glob("*.wav"))
+    save(silent, np.zeros(20_000))
+    assert status_of("screen", few, "--report", tmp_path / "report.html") == 3
+    blank.goto((tmp_path / "report.html").as_uri())
+    assert len(listed(blank)) == 13
+    blank.get_by_role("button", name="broken").click()
+    expect(blank.locator(".headline")).to_have_text("Could not be screened")
+    blank.go_back()
+    blank.get_by_role("button", name=silent.stem.split("_")[0], exact=True).click()
+    expect(blank.locator(".recording", has_text=silent.name)).to_contain_text("silent")
+
+
+def test_the_next_step_shows_without_scripts(browser, model, results, tmp_path):
+    write_report(tmp_path / "report.html", results["refer"], model)
+    page = browser.new_page(java_script_enabled=False, offline=True)
+    page.goto((tmp_path / "report.html").as_uri())
+    assert f"Refer to a doctor {MARKUP}" in page.inner_text("main")
+    page.close()
+
+
+def test_it_refuses_another_file_and_another_models_results(model, results, tmp_path):
+    (tmp_path / "mine.html").write_text("my own page")
+    with pytest.raises(stethos.StethosError, match="did not write"):
+        write_report(tmp_path / "mine.html", results["none"], model)
+    with pytest.raises(stethos.StethosError, match="from model 123456"):
+        write_report(tmp_path / "report.html", replace(results["none"], model="123456"), model)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["my own page"]

@@ -16,7 +16,6 @@ from stethos.inference.results import PatientResult
 from stethos.inference.results_file import RESULTS, append_result, start_results
 from stethos.io.console import Console
 from stethos.io.files import (
-    MARK,
     MEGABYTE,
     claim_file,
     first_bytes,
@@ -49,7 +48,6 @@ def open_writers(
     to: Destinations,
     patients: Sequence[Patient],
     model: "HeartModel",
-    notes: Sequence[str],
     console: Console,
 ) -> list[Writer]:
     """Each writer takes the results one by one, and finishes its work when the stack closes."""
@@ -57,7 +55,7 @@ def open_writers(
         raise StethosError(f"{to.report}: the report and the table need a name each")
     writers = []
     if to.report:
-        writers.append(stack.enter_context(_report(to.report, patients, model, notes, console)))
+        writers.append(stack.enter_context(_report(to.report, patients, model, console)))
     if to.table:
         writers.append(stack.enter_context(_table(to.table, patients, console)))
     if to.annotations:
@@ -98,15 +96,14 @@ def _worth_keeping(folder: Path, patients: Sequence[Patient], results: Iterable[
 
 @contextmanager
 def _report(
-    path: Path, patients: Sequence[Patient], model: "HeartModel", notes: Sequence[str], console: Console
+    path: Path, patients: Sequence[Patient], model: "HeartModel", console: Console
 ) -> Iterator[Writer]:
-    from stethos.report.page import write_report
+    from stethos.report.page import Report
 
-    claim_file(path, MARK)
+    report = Report(path, model)
     _refuse_fewer(path, _patients_on_page(first_bytes(path)), len(patients))
-    results: list[PatientResult] = []
-    yield lambda _, result: results.append(result)
-    write_report(path, results, model, notes)
+    yield lambda _, result: report.add(result)
+    report.write()
     console.say(f"Wrote the report to {path}")
 
 

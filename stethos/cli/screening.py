@@ -39,7 +39,7 @@ def screen(
     seen: list[bool] = []
     in_sight = len(patients) == 1 or sys.stdout.isatty()  # then the results are progress enough
     with ExitStack() as stack:
-        writers = open_writers(stack, destinations, patients, model, notes, console)
+        writers = open_writers(stack, destinations, patients, model, console)
         screened = stack.enter_context(
             map_ahead(screen_one, patients, min(os.cpu_count() or 1, MOST_WORKERS))
         )

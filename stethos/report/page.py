@@ -1,57 +1,116 @@
-"""One HTML file with a screening's results and their evidence."""
+"""The report: one HTML file with a screening's results and their evidence, which works offline."""
 
-from collections.abc import Sequence
+import hashlib
+import json
+import re
+from base64 import b64encode
+from collections.abc import Iterable
 from datetime import date
+from os import PathLike
 from pathlib import Path
 
 import jinja2
 
-from stethos.errors import printable
-from stethos.harness.devices import parallel_map
+from stethos.errors import StethosError
 from stethos.inference.model import HeartModel
 from stethos.inference.results import PatientResult
-from stethos.io.files import MARK, write_file
-from stethos.report import evidence, words
-from stethos.types import USUAL_SITES, Murmur, Outcome
+from stethos.io.files import MARK, claim_file, write_file
+from stethos.report import words
+from stethos.report.evidence import Evidence
+from stethos.report.view import View, has_sound, patient_summary, patient_words, with_sound
+from stethos.types import Murmur, NextStep
 from stethos.version import __version__
 
-MOST_RECORDINGS_SHOWN = 60  # at some 200 kB each
-
-
-def urgency(patient: PatientResult) -> tuple[int, bool, float]:
-    """Murmurs, then those who could not be judged, then other referrals; within each, the likeliest first."""
-    murmur, present, abnormal = patient.verdict.murmur, *patient.verdict.probabilities[::2]
-    chance = (
-        present if patient.murmur in (Murmur.PRESENT, Murmur.UNKNOWN) or not patient.outcome else abnormal
-    )
-    return list(Murmur).index(murmur), patient.verdict.outcome is Outcome.NORMAL, -chance
+FOLDER = Path(__file__).parent
+IMPORT = re.compile(r'^import .* from "\./(.+)";\n', re.MULTILINE)
+STEP_ORDER = (NextStep.REFER, NextStep.RECORD_AGAIN, None, NextStep.RECORD_MORE_SITES, NextStep.NONE)
 
 
 def write_report(
-    path: Path, results: Sequence[PatientResult], model: HeartModel, notes: Sequence[str]
+    path: str | PathLike[str], results: PatientResult | Iterable[PatientResult], model: HeartModel
 ) -> None:
-    patients = sorted(results, key=urgency)
-    shown, room = [], MOST_RECORDINGS_SHOWN
-    for patient in patients:
-        if room <= 0:
-            break
-        shown.append((patient, parallel_map(evidence.gather, patient.recordings)))
-        room -= max(1, len(patient.recordings))
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters["printable"] = printable
-    pages.globals.update(words=words, sizes=evidence, sites=USUAL_SITES, mark=MARK.decode())
-    page = pages.get_template("page.html").render(
-        patients=patients,
-        shown=shown,
-        notes=notes,
-        model=model.id,
-        version=__version__,
-        today=date.today(),
-    )
-    write_file(path, page.encode(errors="backslashreplace"))
+    """Write the report on one patient or many, whom `model` screened.
+
+    `results` may be a generator; memory then stays bounded however many there are. An earlier report at
+    `path` is replaced. Any other file there raises StethosError.
+    """
+    report = Report(path, model)
+    for result in [results] if isinstance(results, PatientResult) else results:
+        report.add(result)
+    report.write()
+
+
+class Report:
+    """Takes results one by one, and keeps of each only what the page will show."""
+
+    def __init__(self, path: str | PathLike[str], model: HeartModel) -> None:
+        self._path, self._model = Path(path), model
+        claim_file(self._path, MARK)
+        self._rows: list[tuple[tuple[int, float], View]] = []
+        self._evidence = Evidence()
+        self._adults = False
+
+    def add(self, result: PatientResult) -> None:
+        if result.model != self._model.id:
+            raise StethosError(f"a result is from model {result.model}, and the report on {self._model.id}")
+        number = len(self._rows)
+        if any(map(has_sound, result.recordings)):
+            row = patient_summary(result) | {"recordings": [], "has_sound": True}
+            self._evidence.offer(number, result)
+        else:
+            row = with_sound(patient_words(result), [None] * len(result.recordings))
+        self._rows.append((_urgency(result), row | {"number": number}))
+        self._adults |= result.person.adult
+
+    def write(self) -> None:
+        rows = [row for _, row in sorted(self._rows, key=lambda pair: pair[0])]
+        views = self._evidence.views()
+        left_out = sum(bool(row.get("has_sound")) for row in rows) - len(views)
+        notes = words.notes(self._model, self._adults)
+        script = _joined_modules("report.js", set())
+        style = (FOLDER / "static" / "style.css").read_text(encoding="utf-8")
+        templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(FOLDER / "templates"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.filters.update(script_json=_script_json, policy_hash=_policy_hash)
+        parts = templates.get_template("page.html").generate(
+            rows=rows,
+            views=views,
+            left_out=left_out,
+            notes=notes,
+            script=script,
+            style=style,
+            mark=MARK.decode(),
+            model=self._model.id,
+            version=__version__,
+            today=date.today(),
+        )
+        write_file(self._path, b"".join(part.encode(errors="backslashreplace") for part in parts))
+
+
+def _urgency(result: PatientResult) -> tuple[int, float]:
+    """By next step, and within each the likeliest murmur first."""
+    return STEP_ORDER.index(result.next_step), -(result.probabilities[Murmur.PRESENT] or 0)
+
+
+def _joined_modules(name: str, included: set[str]) -> str:
+    """A module, with what it imports in place of each import: a page on a disk cannot load modules."""
+    if name in included:
+        return ""
+    included.add(name)
+    source = (FOLDER / "static" / name).read_text(encoding="utf-8")
+    source = re.sub(r"^export ", "", source, flags=re.MULTILINE)
+    return IMPORT.sub(lambda match: _joined_modules(match[1], included), source)
+
+
+def _script_json(value: object) -> str:
+    """With no "<", so that no text can close the script element that holds it."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+
+
+def _policy_hash(text: str) -> str:
+    return f"sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}"

@@ -19,24 +19,27 @@
 `sound` is None, or has `rate_hz`, `start_s`, the `samples` (see `packing.py`), `segments` ([start_s, end_s,
 state]) and `murmur_spans` ([start_s, end_s]). Times count from the start of the file. Of a long recording it
 holds one stretch, and `excerpt` says which.
+
+The app stores these dicts, so the browser's code has to keep reading what earlier versions wrote.
 """
 
+import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from stethos import audio
 from stethos.errors import printable
 from stethos.inference.beats import Segment
 from stethos.inference.results import PatientResult, RecordingResult
 from stethos.report import words
 from stethos.report.packing import pack
-from stethos.types import USUAL_SITES, Array, Demographics
+from stethos.types import Array, Demographics
 
 LONGEST_EXCERPT_S = 120.0
 SHORTEST_SOUND_S = 0.2
+NO_STEP = "No result"
 
 View = dict[str, Any]
 
@@ -90,6 +93,10 @@ class Excerpt:
             "excerpt": None if self.whole else note,
         }
 
+    @cached_property
+    def size_bytes(self) -> int:
+        return len(json.dumps(self.view, separators=(",", ":")))
+
 
 def patient_view(result: PatientResult) -> View:
     """All that the viewer shows of one patient."""
@@ -98,11 +105,10 @@ def patient_view(result: PatientResult) -> View:
 
 def patient_row(result: PatientResult) -> View:
     """What the list shows of one patient."""
-    step = {"Present": "refer", "Unknown": "record again", "Absent": "none"}.get(result.murmur or "")
     return {
         "patient": printable(result.patient or ""),
-        "step": step,
-        "step_title": {"none": "No murmur found", None: "No result"}.get(step, str(step).capitalize()),
+        "step": result.next_step,
+        "step_title": words.HEADLINES[result.next_step] if result.next_step else NO_STEP,
         "murmur": result.murmur,
         "probability": words.murmur_probability(result),
         "sites": [
@@ -112,15 +118,17 @@ def patient_row(result: PatientResult) -> View:
     }
 
 
+def patient_summary(result: PatientResult) -> View:
+    """The view without its recordings."""
+    summary = words.summary(result)
+    told = {"person": _person(result.person), "headline": summary["headline"], "lines": summary["lines"]}
+    return patient_row(result) | told
+
+
 def patient_words(result: PatientResult) -> View:
     """The view without its sound."""
-    row = patient_row(result)
-    return row | {
-        "person": _person(result.person),
-        "headline": row["step_title"],
-        "lines": [words.finding(result), *words.advice(result)],
-        "recordings": [_recording_words(recording) for recording in result.recordings],
-    }
+    recordings = [_recording_words(recording) for recording in result.recordings]
+    return patient_summary(result) | {"recordings": recordings}
 
 
 def excerpts(result: PatientResult, longest_s: float = LONGEST_EXCERPT_S) -> list[Excerpt | None]:
@@ -133,26 +141,37 @@ def with_sound(view: View, sounds: list[Excerpt | None]) -> View:
     return view | {"recordings": [recording | {"sound": sound and sound.view} for recording, sound in pairs]}
 
 
+def has_sound(recording: RecordingResult) -> bool:
+    waveform = recording.waveform
+    return waveform is not None and len(waveform.samples) >= SHORTEST_SOUND_S * waveform.rate_hz
+
+
 def _excerpt(recording: RecordingResult, longest_s: float) -> Excerpt | None:
-    if recording.path is None or recording.error or (recording.duration_s or 0) < SHORTEST_SOUND_S:
+    waveform = recording.waveform
+    if waveform is None or not has_sound(recording):
         return None
-    read = audio.read(recording.path, 2000)
-    sound = audio.resample(audio.mono(read.samples), read.rate_hz, 2000)
-    samples = np.rint(32767 * sound / max(np.abs(sound).max(), 1e-9)).astype(np.int16)
-    return Excerpt(samples, 2000, 0.0, recording.segments or [], recording.murmur_spans).shortened(longest_s)
+    marks = (recording.segments or [], recording.murmur_spans)
+    return Excerpt(waveform.samples, waveform.rate_hz, waveform.start_s, *marks).shortened(longest_s)
 
 
 def _recording_words(recording: RecordingResult) -> View:
     cells = dict(zip(words.COLUMNS, words.cells(recording), strict=True))
-    name, site = cells.pop("Recording"), cells.pop("Site")
-    del cells["Murmur"]
+    name = cells.pop("Recording")
+    del cells["Site"], cells["Murmur"]
+    if recording.seen:
+        cells["Seen in training"] = "yes"
+    title = printable(_sentence_case(words.site_name(recording.site))) if recording.site else name
     return {
-        "title": f"{USUAL_SITES[site].title()} area ({site})" if site in USUAL_SITES else name,
+        "title": title,
         "name": name,
         "murmur": recording.murmur,
-        "facts": [[title, value] for title, value in cells.items() if value != words.UNTOLD],
-        "notes": [printable(recording.reason)] if recording.reason else [],
+        "facts": [[term, value] for term, value in cells.items() if value != words.UNTOLD],
+        "notes": [printable(f"{_sentence_case(recording.reason)}.")] if recording.reason else [],
     }
+
+
+def _sentence_case(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
 def _person(person: Demographics) -> str:

@@ -12,7 +12,7 @@
 import { aroundPrinting, html, murmurLabel } from "./dom.js";
 
 const PAGE_ROWS = 250; // laying out 10,000 at once would take seconds
-const STEP_ORDER = ["refer", "record again", "record more sites", null, "none"];
+const STEP_ORDER = ["refer", "record again", null, "record more sites", "none"];
 const SITE_MARKS = { Present: "+", Unknown: "?" }; // colour is not the only sign
 
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();

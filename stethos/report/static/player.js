@@ -6,6 +6,7 @@ import { LOWEST_HZ } from "./sound.js";
 
 const PLAYED_HZ = 16000; // browsers refuse a stethoscope's low rates
 const SPEAKER_SHIFT_HZ = 250;
+const PATIENCE_MS = 3000;
 const FADE_S = 0.005;
 const LOOP_LEAD_S = 0.04; // a loop joins in the quiet before S1
 
@@ -57,6 +58,11 @@ export class Player {
     return this.#playing !== null;
   }
 
+  /** It should be playing, but the browser has found nothing to play on. */
+  get stalled() {
+    return this.playing && context.state !== "running" && performance.now() - this.#playing.askedMs > PATIENCE_MS;
+  }
+
   /** The start and end of what is played. */
   get rangeS() {
     const { sound, loop } = this;
@@ -88,7 +94,7 @@ export class Player {
     source.connect(volume).connect(context.destination);
     source.onended = () => this.change({ timeS: this.sound.startS }, false);
     source.start(0, (this.#pausedAtS - fromS) * this.slowness);
-    this.#playing = { source, volume, sinceS: context.currentTime };
+    this.#playing = { source, volume, sinceS: context.currentTime, askedMs: performance.now() };
     this.onChange();
   }
 

@@ -1,13 +1,17 @@
 // The drawings. Positions are percentages, so a drawing fits any width while its labels keep their size.
 
 import { html, svg } from "./dom.js";
-import { clamp, median, peak } from "./signal.js";
+import { clamp, median, peak, quantile } from "./signal.js";
 import { MURMUR_BAND_HZ, STATES, TOP_HZ } from "./sound.js";
 
 const SHADES = [[255, 255, 255], [190, 218, 238], [82, 150, 203], [24, 78, 140], [8, 22, 62]];
-const WHITE_DB = 5; // above the background, which itself varies by about this much
-const RANGE_DB = 30; // from white to the darkest shade, at a contrast of 1
+// White starts this far above the background, and the darkest shade a range higher. An average is less noisy.
+const STRIP_SHADING = { whiteDb: 4, rangeDb: 22 };
+const AVERAGE_SHADING = { whiteDb: 1.5, rangeDb: 15 };
 const LEAST_BEATS = 3;
+const PAPER_WIDTH_PX = 620; // of a plot across A4
+const PAPER_STRIP_S = 5;
+const PAPER_BESIDE_BEAT = 0.68; // the share of the width that the average beat leaves
 const LABEL_PX = 15; // the room that "S1" needs
 
 const PALETTE = Array.from({ length: 256 }, (_, index) => {
@@ -23,12 +27,13 @@ function stretched(width, ...shapes) {
   return svg("svg", { viewBox: `0 -1 ${width} 2`, preserveAspectRatio: "none" }, shapes);
 }
 
-function spectrogram(columns, backgroundDb, rangeDb, whiteDb) {
+function spectrogram(columns, backgroundDb, { whiteDb, rangeDb }, contrast) {
+  const shadesPerDb = (255 * Math.sqrt(contrast)) / rangeDb;
   const canvas = html("canvas", { width: columns.length, height: backgroundDb.length });
   const image = new ImageData(canvas.width, canvas.height);
   columns.forEach((levels, x) => {
     for (let bin = 0; bin < levels.length; bin++) {
-      const shade = clamp(Math.floor((255 * (levels[bin] - backgroundDb[bin] - whiteDb)) / rangeDb), 0, 255);
+      const shade = clamp(Math.floor(shadesPerDb * (levels[bin] - backgroundDb[bin] - whiteDb)), 0, 255);
       image.data.set(PALETTE[shade], 4 * ((canvas.height - 1 - bin) * canvas.width + x));
     }
   });
@@ -65,7 +70,7 @@ function timeAxis(startS, lengthS, widthPx) {
   for (let count = Math.ceil(startS / stepS); count * stepS <= startS + lengthS; count++) {
     const x = percent((count * stepS - startS) / lengthS);
     ticks.push(svg("line", { x1: x, x2: x, y2: 4 }));
-    ticks.push(svg("text", { x, y: 16 }, `${Number((count * stepS).toFixed(2))} s`));
+    ticks.push(svg("text", { x, y: 14 }, `${Number((count * stepS).toFixed(2))} s`));
   }
   return svg("svg", { class: "axis" }, ticks);
 }
@@ -80,11 +85,9 @@ export function drawStrip(sound, startS, lengthS, widthPx, contrast) {
   const segments = sound.segments.filter(inSight);
   const heartSounds = segments.filter(([, , state]) => state === "S1" || state === "S2");
   const systoleS = median(sound.beats.map((edges) => edges[2] - edges[0])) ?? 0.25;
-  const roomForBoth = (systoleS / lengthS) * widthPx > LABEL_PX;
-  const roomForOne = (systoleS / lengthS) * widthPx > LABEL_PX / 2;
+  const roomPx = (systoleS / lengthS) * widthPx;
   const labels = segments.map(([fromS, toS, state]) => {
-    const wide = (share(toS) - share(fromS)) * widthPx > 4 * LABEL_PX;
-    const fits = wide || (state === "S1" && roomForOne) || (state === "S2" && roomForBoth);
+    const fits = roomPx > LABEL_PX * ({ S1: 0.5, S2: 1 }[state] ?? 6);
     const middleS = (fromS + toS) / 2;
     const shown = fits && middleS > startS && middleS < endS;
     return shown && svg("text", { class: state, x: percent(share(middleS)), y: 12 }, state);
@@ -101,11 +104,11 @@ export function drawStrip(sound, startS, lengthS, widthPx, contrast) {
   const columns = Array.from({ length: count }, (_, x) =>
     sound.spectrumDb(startS + ((x + 0.5) * (endS - startS)) / count),
   );
-  const picture = spectrogram(columns, sound.backgroundDb, RANGE_DB / Math.sqrt(contrast), WHITE_DB);
+  const picture = spectrogram(columns, sound.backgroundDb, STRIP_SHADING, contrast);
   picture.style.width = percent(share(endS));
   const murmurs = sound.murmurSpans
     .filter(inSight)
-    .map(([fromS, toS]) => svg("rect", { class: "murmur", ...box(fromS, toS), y: 2, height: 5 }));
+    .map(([fromS, toS]) => svg("rect", { class: "murmur", ...box(fromS, toS), y: 5, height: 5 }));
 
   const name = `Waveform and spectrogram from second ${startS.toFixed(1)} to ${endS.toFixed(1)}`;
   return html(
@@ -113,7 +116,7 @@ export function drawStrip(sound, startS, lengthS, widthPx, contrast) {
     { class: "plot strip", role: "img", "aria-label": name },
     svg("svg", { class: "names" }, labels),
     lane("All sound", sound.whole, (1.3 * sound.peak) / contrast),
-    lane(`Above ${MURMUR_BAND_HZ} Hz`, sound.high, (0.8 * sound.highPeak) / contrast),
+    lane(`Above ${MURMUR_BAND_HZ} Hz`, sound.high, sound.highScale / contrast),
     svg("svg", { class: "marks" }, murmurs),
     frequencyAxis(),
     html("div", { class: "spectrogram" }, picture),
@@ -161,7 +164,11 @@ export function averageBeat(sound) {
       return across.sort()[across.length >> 1];
     });
   });
-  return { count: beats.length, lengthsS, counts, spectra, whole: envelope(sound.whole), high: envelope(sound.high) };
+  const backgroundDb = sound.backgroundDb.map((floorDb, bin) =>
+    Math.max(floorDb, quantile(spectra.map((levels) => levels[bin]), 0.2)),
+  );
+  const [whole, high] = [sound.whole, sound.high].map(envelope);
+  return { count: beats.length, lengthsS, counts, spectra, backgroundDb, whole, high };
 }
 
 export function drawAverageBeat(sound, beat, contrast) {
@@ -186,10 +193,23 @@ export function drawAverageBeat(sound, beat, contrast) {
     { class: "plot beat", role: "img", "aria-label": label },
     svg("svg", { class: "names" }, states.map(({ name, x }) => svg("text", { class: name, x, y: 12 }, name))),
     lane(beat.whole, (1.05 * peak(beat.whole) + 1e-9) / contrast),
-    lane(beat.high, (0.8 * peak(beat.high) + 1e-9) / contrast),
-    svg("svg", { class: "marks" }),
-    html("div", { class: "spectrogram" }, spectrogram(beat.spectra, sound.backgroundDb, RANGE_DB / Math.sqrt(contrast) / 1.3, WHITE_DB - 1)),
-    svg("svg", { class: "axis" }, states.map(({ x, ms }) => svg("text", { x, y: 16 }, ms))),
-    html("p", { class: "caption" }, `${label}, with lengths in ms`),
+    lane(beat.high, (0.5 * sound.highScale) / contrast),
+    svg("svg", { class: "marks" }, svg("text", { x: "50%", y: 9 }, label)),
+    html("div", { class: "spectrogram" }, spectrogram(beat.spectra, beat.backgroundDb, AVERAGE_SHADING, contrast)),
+    svg("svg", { class: "axis" }, states.map(({ name, x, ms }) => svg("text", { x, y: 14 }, name === "diastole" ? `${ms} ms` : ms))),
+  );
+}
+
+/** A strip beside the average beat and a second below, whatever the screen shows. */
+export function drawForPaper(sound, beat, contrast) {
+  const firstLengthS = PAPER_STRIP_S * (beat ? PAPER_BESIDE_BEAT : 1);
+  const startS = sound.bestStartS(firstLengthS + PAPER_STRIP_S);
+  const strip = (fromS, lengthS) =>
+    drawStrip(sound, fromS, lengthS, (PAPER_WIDTH_PX * lengthS) / PAPER_STRIP_S, contrast);
+  return html(
+    "div",
+    { class: "printed print-only" },
+    html("div", { class: "plots" }, strip(startS, firstLengthS), beat && drawAverageBeat(sound, beat, contrast)),
+    sound.lengthS > firstLengthS + 1 && strip(startS + firstLengthS, PAPER_STRIP_S),
   );
 }

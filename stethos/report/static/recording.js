@@ -2,16 +2,13 @@
 
 import { aroundPrinting, html } from "./dom.js";
 import { Player } from "./player.js";
-import { averageBeat, drawAverageBeat, drawOverview, drawStrip } from "./plots.js";
+import { averageBeat, drawAverageBeat, drawForPaper, drawOverview, drawStrip } from "./plots.js";
 import { settings } from "./settings.js";
 import { clamp } from "./signal.js";
 import { Sound } from "./sound.js";
 
 const SHORTEST_WINDOW_S = 0.25;
 const PIXELS_PER_S = 190; // at first; a child's systole is then about 30 pixels wide
-const PRINTED_STRIPS = 2;
-const PRINTED_STRIP_S = 5;
-const PRINTED_WIDTH_PX = 900;
 
 class RecordingViewer extends HTMLElement {
   contrast = 1;
@@ -27,16 +24,19 @@ class RecordingViewer extends HTMLElement {
     this.connection = new AbortController();
     const { signal } = this.connection;
     settings.addEventListener("change", () => this.sound && this.showSettings(), { signal });
-    aroundPrinting(() => this.drawForPrint(), () => this.printed?.replaceChildren(), signal);
-    // The next step is painted first; each recording's plots follow in a task of their own.
-    requestAnimationFrame(() => setTimeout(() => signal.aborted || this.build()));
-    this.resizing = new ResizeObserver(() => this.sound && this.resize());
-    this.resizing.observe(this);
+    aroundPrinting(() => this.drawForPrint(), () => this.querySelector(".printed")?.remove(), signal);
+    // The next step is painted first. Each recording follows in a task of its own, once it is near the screen.
+    const approach = (entries) => entries.at(-1).isIntersecting && setTimeout(() => signal.aborted || this.build());
+    this.observers = [
+      new IntersectionObserver(approach, { rootMargin: "2500px" }),
+      new ResizeObserver(() => this.sound && this.resize()),
+    ];
+    for (const observer of this.observers) observer.observe(this);
   }
 
   disconnectedCallback() {
     this.connection.abort();
-    this.resizing.disconnect();
+    for (const observer of this.observers) observer.disconnect();
     this.player?.release();
   }
 
@@ -50,34 +50,25 @@ class RecordingViewer extends HTMLElement {
     this.surface = this.makeSurface();
     this.stripHolder = html("div");
     this.beatHolder = html("div", { class: "beat-holder" });
+    const advice = "The browser cannot play sound. Connect speakers or headphones, and reload the page.";
+    this.noSpeaker = html("p", { class: "note screen-only", role: "alert", hidden: "" }, advice);
     this.frame = html("div", { class: "frame" });
-    this.printed = html("div", { class: "printed" });
-    this.replaceChildren(
+    this.prepend(
       this.makeControls(),
+      this.noSpeaker,
       html(
         "div",
         { class: "plots" },
         html("div", { class: "timeline" }, html("div", { class: "stack" }, this.stripHolder, this.surface), this.makeOverview()),
         this.beat && this.beatHolder,
       ),
-      this.printed,
     );
-    this.widthPx = this.surface.clientWidth || PRINTED_WIDTH_PX;
+    this.widthPx = this.surface.clientWidth || PIXELS_PER_S;
     const lengthS = Math.min(sound.lengthS, Math.max(2, this.widthPx / PIXELS_PER_S));
-    this.setWindow(this.bestStartS(lengthS), lengthS);
+    this.setWindow(sound.bestStartS(lengthS), lengthS);
     this.player.change({ timeS: this.startS });
     this.drawBeat();
     this.showSettings();
-  }
-
-  /** Where a stretch of this length shows most murmur. */
-  bestStartS(lengthS) {
-    const { startS, endS, murmurSpans } = this.sound;
-    const murmurFrom = (fromS) =>
-      murmurSpans.filter((span) => span[0] >= fromS && span[1] <= fromS + lengthS).length;
-    const starts = [startS, ...murmurSpans.map(([fromS]) => fromS - 0.3)];
-    const best = starts.reduce((best, fromS) => (murmurFrom(fromS) > murmurFrom(best) ? fromS : best));
-    return clamp(best, startS, endS - lengthS);
   }
 
   makeControls() {
@@ -273,18 +264,9 @@ class RecordingViewer extends HTMLElement {
     if (this.beat) this.beatHolder.replaceChildren(drawAverageBeat(this.sound, this.beat, this.contrast));
   }
 
-  /** Paper gets the average beat beside one strip and more strips below, whatever the screen's zoom. */
   drawForPrint() {
-    this.build();
-    const { sound, contrast } = this;
-    const lengthS = Math.min(sound.lengthS, PRINTED_STRIPS * PRINTED_STRIP_S);
-    const firstS = this.bestStartS(lengthS);
-    const besideS = this.beat ? 0.7 * PRINTED_STRIP_S : PRINTED_STRIP_S;
-    const strip = (startS, stripS) => drawStrip(sound, startS, stripS, (600 * stripS) / PRINTED_STRIP_S, contrast);
-    this.printed.replaceChildren(
-      html("div", { class: "plots" }, strip(firstS, besideS), this.beat && drawAverageBeat(sound, this.beat, contrast)),
-    );
-    if (lengthS > besideS + 1) this.printed.append(strip(firstS + besideS, PRINTED_STRIP_S));
+    const sound = this.sound ?? new Sound(this.view);
+    this.append(drawForPaper(sound, this.beat ?? averageBeat(sound), this.contrast));
   }
 
   showSettings() {
@@ -301,6 +283,7 @@ class RecordingViewer extends HTMLElement {
       const { timeS } = this.player;
       const dragged = this.matches(":has(.surface:active, .overview:active)");
       if (playing && !loop && !dragged && !this.inSight(timeS)) this.setWindow(timeS, this.lengthS);
+      this.noSpeaker.hidden = !this.player.stalled;
       this.showCursor();
       if (playing) this.animation = requestAnimationFrame(follow);
     };

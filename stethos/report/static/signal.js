@@ -82,13 +82,19 @@ export function peak(samples) {
   return highest;
 }
 
-/** The height of the heart sounds: the median of the stretches' peaks, so that knocks do not count. */
-export function usualPeak(samples, stretch) {
+/** The peak of each stretch of this many samples. */
+export function stretchPeaks(samples, size) {
   const peaks = [];
-  for (let start = 0; start < samples.length; start += stretch) {
-    peaks.push(peak(samples.subarray(start, start + stretch)));
-  }
-  return median(peaks.filter((height) => height >= 1)) ?? 1; // less than 1 is digital silence
+  for (let start = 0; start < samples.length; start += size) peaks.push(peak(samples.subarray(start, start + size)));
+  return peaks;
+}
+
+/** Less than one step of the samples is digital silence. */
+export const isSound = (height) => height >= 1;
+
+/** The height of the heart sounds. It is a median, so knocks do not count. */
+export function usualPeak(samples, size) {
+  return median(stretchPeaks(samples, size).filter(isSound)) ?? 1;
 }
 
 /** The sound `factor` times as long, at the same pitch. A whole factor keeps each click one click. */

@@ -1,12 +1,13 @@
 // One recording's sound and marks, with the scales that make a faint murmur visible. Times are the file's.
 
 import { unpack } from "./packing.js";
-import { analytic, clamp, fft, hann, quantile, usualPeak } from "./signal.js";
+import { analytic, clamp, fft, hann, isSound, quantile, stretchPeaks, usualPeak } from "./signal.js";
 
 export const LOWEST_HZ = 25; // below this lie breathing and handling, which would swamp the trace
 export const MURMUR_BAND_HZ = 120;
 export const TOP_HZ = 800;
 export const STATES = ["S1", "systole", "S2", "diastole"];
+const MOMENT_S = 0.05;
 const FFT_SIZE = 128;
 const SPECTRUM_S = 0.036; // short enough to keep S1 and S2 out of a child's systole
 
@@ -23,7 +24,10 @@ export class Sound {
     this.whole = analytic(this.samples, rate_hz, LOWEST_HZ);
     this.high = analytic(this.samples, rate_hz, MURMUR_BAND_HZ);
     this.peak = usualPeak(this.whole.real, rate_hz);
-    this.highPeak = usualPeak(this.high.real, rate_hz);
+    this.highPeaks = stretchPeaks(this.high.real, Math.round(MOMENT_S * rate_hz));
+    this.highQuiet = quantile(this.highPeaks.filter(isSound), 0.25) ?? 1;
+    // S1 and S2 may run over the murmur band's scale, so that a faint murmur fills a part of it.
+    this.highScale = Math.max(7 * this.highQuiet, usualPeak(this.high.real, rate_hz) / 8);
     this.bins = Math.round((TOP_HZ * FFT_SIZE) / rate_hz);
     this.taper = hann(Math.round(SPECTRUM_S * rate_hz));
     this.real = new Float32Array(FFT_SIZE);
@@ -63,6 +67,21 @@ export class Sound {
       const quiet = quantile(sounding.map((levels) => levels[bin]), 0.3);
       return Math.max(quiet ?? floorDb, floorDb);
     });
+  }
+
+  /** The start of the most telling stretch of this length: one with the murmur or with beats, and little noise. */
+  bestStartS(lengthS) {
+    const marks = this.murmurSpans.length ? this.murmurSpans : this.beats;
+    const starts = marks.map(([fromS]) => clamp(fromS - 0.3, this.startS, this.endS - lengthS));
+    const counts = starts.map((fromS) => marks.filter(([timeS]) => timeS >= fromS && timeS < fromS + lengthS).length);
+    const enough = Math.min(Math.max(...counts), lengthS); // a mark a second
+    const scores = starts.map((fromS, index) => {
+      const first = Math.floor((fromS - this.startS) / MOMENT_S);
+      const peaks = this.highPeaks.slice(first, first + lengthS / MOMENT_S);
+      const noise = peaks.reduce((sum, height) => sum + Math.log(Math.max(1, height / this.highQuiet)), 0);
+      return 2 * Math.min(1, counts[index] / enough) - noise / peaks.length;
+    });
+    return starts[scores.indexOf(Math.max(...scores))] ?? this.startS;
   }
 
   /** The whole beat at this time, or else the nearest. */

@@ -1,4 +1,4 @@
-// One patient: the next step, the findings, and each recording with its plots and player.
+// One patient: the next step, the findings, and each recording with its plots and player, murmurs first.
 //
 //     showPatient(element, view, {extra, notes})
 //
@@ -9,6 +9,8 @@
 
 import { html, murmurLabel } from "./dom.js";
 import { recordingViewer } from "./recording.js";
+
+const worry = ({ murmur }) => ["Unknown", "Present"].indexOf(murmur);
 
 function recordingCard({ title, name, murmur, facts, notes, sound }) {
   return html(
@@ -39,10 +41,11 @@ function legend(recordings) {
       marked && [html("span", { class: "swatch" }), " marks where the model hears the murmur most."],
     ),
     html(
-      "p",
+      "details",
       { class: "screen-only" },
-      "Click a plot to play from there, or drag it. Keys on a plot: Space plays, ← and → move by a beat, " +
-        "+ and − zoom, L loops a beat.",
+      html("summary", {}, "How to use the plots"),
+      html("p", {}, "Click a plot to play from there. Drag it, or the small plot under it, to move through the sound."),
+      html("p", {}, "Keys on a plot: Space plays, ← and → move by a beat, + and − zoom, and L loops a beat."),
     ),
   );
 }
@@ -59,9 +62,9 @@ export function showPatient(element, view, { extra = null, notes = [] } = {}) {
     { class: "patient-body" },
     html("div", { class: "findings" }, view.lines.map((line) => html("p", {}, line))),
     extra,
-    notes.length > 0 && html("aside", { class: "quiet" }, notes.map((note) => html("p", {}, note))),
+    notes.length > 0 && html("aside", { class: "quiet" }, notes.join(" ")),
     legend(view.recordings),
-    view.recordings.map(recordingCard),
+    [...view.recordings].sort((a, b) => worry(b) - worry(a)).map(recordingCard),
   );
   element.replaceChildren(html("article", { class: "patient", "data-step": view.step ?? "" }, banner, body));
 }
