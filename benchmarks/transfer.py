@@ -11,9 +11,11 @@ import numpy as np
 
 import stethos
 from stethos.datasets.cinc2016 import read_references
+from stethos.evaluation.estimates import auroc
+from stethos.evaluation.intervals import Bootstrap
 from stethos.io.markdown import format_table
 from stethos.io.tables import LABELS, as_csv
-from stethos.metrics import BinaryPredictions, estimate
+from stethos.metrics import BinaryPredictions
 from stethos.types import Murmur, Outcome
 
 TAUGHT = 100
@@ -50,10 +52,8 @@ def main() -> None:
             [its.verdict.probabilities.present for its in model.screen(paths[TAUGHT:]).recordings]
         )
         questions[name] = BinaryPredictions(abnormal[TAUGHT:], chances > 0.5, chances)
-    found = estimate(
-        lambda some: {name: its.select(some).auroc() for name, its in questions.items()},
-        np.arange(len(chances)),
-    )
+    bootstrap = Bootstrap.of(np.arange(len(chances)))
+    found = {name: auroc(predictions, bootstrap) for name, predictions in questions.items()}
     print(
         format_table(
             ["Model", "Training", f"AUROC on the other {len(chances)}", "Fine-tuned minus this"],

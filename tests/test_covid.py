@@ -19,7 +19,7 @@ from covid.corpus import read_corpus
 from covid.datasets import read_entries
 from covid.model import CoughModel, predict_probability
 from covid.task import CoughTask
-from stethos import WEIGHTS, audio, metrics
+from stethos import WEIGHTS, audio
 from stethos.io.console import Console
 from stethos.preprocessing import FULL_SCALE
 from tests.support import cough_sound, covid, refusal, save, table_rows
@@ -37,11 +37,6 @@ TINY = [
     "tcn_blocks=1",
     "clip_s=0.5",
 ]
-
-
-@pytest.fixture(autouse=True)
-def fewer_resamples(monkeypatch):
-    monkeypatch.setattr(metrics, "RESAMPLES", 100)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.formats import CHANGED_SAMPLES
 from covid.config import Config as CoughConfig
-from stethos import load, metrics
+from stethos import load
 from stethos.datasets.folders import read_dataset
 from stethos.settings import Settings
 from stethos.training.config import Config
@@ -50,8 +50,7 @@ def test_screening_from_python(desk, capsys):
     assert capsys.readouterr().out == "AV Absent None\nMV Unknown no regular heartbeat was heard in it\n"
 
 
-def test_from_a_spreadsheet_to_a_results_table(desk, few, capsys, monkeypatch):
-    monkeypatch.setattr(metrics, "RESAMPLES", 20)
+def test_from_a_spreadsheet_to_a_results_table(desk, few, capsys):
     (desk / "labels.csv").write_text(*blocks("docs/own-recordings.md", "csv"))
     assert [patient.person.age for patient in read_dataset(desk).whole()] == ["Child", "Infant"]
     as_spreadsheet(few, desk / "study")

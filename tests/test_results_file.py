@@ -24,7 +24,7 @@ def write(folder, names, result):
 def test_a_line_is_the_result_without_segments(result, tmp_path):
     write(tmp_path, ["Zoë"], result)
     expected = json.loads(json.dumps(result.as_dict()))
-    del expected["recordings"][0]["segments"]
+    del expected["recordings"][0]["segments"], expected["recordings"][0]["murmur_spans"]
     assert read_results(tmp_path) == {"Zoë": {"name": "Zoë", **expected}}
 
 

@@ -1,6 +1,7 @@
 """ROC, calibration and confusion plots."""
 
 import io
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -8,41 +9,60 @@ from typing import TypeVar
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.metrics import roc_curve
 
 from stethos.errors import printable
-from stethos.io.files import MARK, claim_file, make_folder, write_file
-from stethos.metrics import BinaryPredictions, mean
-from stethos.types import Array
+from stethos.evaluation.cases import CLASS_TARGETS
+from stethos.evaluation.estimates import calibration_bins
+from stethos.evaluation.study import Report
+from stethos.io.files import MARK, claim_file, write_file
+from stethos.metrics import BinaryPredictions, mean, roc_counts
+from stethos.types import Array, Murmur, Outcome
+
+PANELS_IN_A_ROW = 4
 
 T = TypeVar("T")
-Counts = tuple[Sequence[str], Array]  # classes, and patients by true class and then by answer
+Counts = tuple[Sequence[str], Array]  # classes, and patients by true class and then by predicted class
 
 
-def draw_all(
-    folder: Path, targets: Mapping[str, Mapping[str, BinaryPredictions]], counts: Mapping[str, Counts]
-) -> None:
-    """Each file has a panel for each target or task, and a panel has a curve for each system."""
-    make_folder(folder)
-    _save(folder / "roc.png", targets, _roc)
-    _save(folder / "calibration.png", targets, _calibration)
-    _save(
-        folder / "confusion.png",
-        {name: table for name, table in counts.items() if table[1].any()},
-        _confusion,
-    )
+def draw_report(folder: Path, report: Report) -> None:
+    """The confusion plots are the first system's."""
+    draw_curves(folder, {name: target.curves for name, target in report.targets.items()})
+    tables: dict[str, Counts] = {}
+    for name, target in report.targets.items():
+        if name not in CLASS_TARGETS:
+            counts = next(iter(target.systems.values())).counts
+            tables[name] = ("Yes", "No"), np.reshape(list(counts.values()), (2, 2))
+    if report.challenge:
+        rows = {row.truth: row.predicted for row in next(iter(report.challenge.confusion.values()))}
+        for title, classes in (("Murmur", list(Murmur)), ("Outcome", list(Outcome))):
+            table = np.array(
+                [[rows.get(f"{title} {truth}", {}).get(answer, 0) for answer in classes] for truth in classes]
+            )
+            if table.sum() > 0:
+                tables[title] = classes, table
+    _save(folder / "confusion.png", tables, _confusion)
+
+
+def draw_curves(folder: Path, panels: Mapping[str, Mapping[str, BinaryPredictions]]) -> None:
+    """A panel has a curve for each system, and is left out unless its labels hold both classes."""
+    panels = {
+        title: systems
+        for title, systems in panels.items()
+        if all(predictions.has_both_classes for predictions in systems.values())
+    }
+    _save(folder / "roc.png", panels, _roc)
+    _save(folder / "calibration.png", panels, _calibration)
 
 
 def _save(path: Path, panels: Mapping[str, T], draw: Callable[[Axes, T], None]) -> None:
     if not panels:
         return
     claim_file(path, MARK)
-    figure = Figure((4.4 * len(panels), 4.4), layout="constrained")
-    for axes, (title, content) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
-    ):
-        axes.set_title(_text(title))
-        draw(axes, content)
+    columns = min(len(panels), PANELS_IN_A_ROW)
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure((4.4 * columns, 4.4 * rows), layout="constrained")
+    for place, (title, content) in enumerate(panels.items(), start=1):
+        draw(figure.add_subplot(rows, columns, place, title=_text(title)), content)
     file = io.BytesIO()
     figure.savefig(file, format="png", dpi=150, metadata={"Software": MARK.decode()})
     write_file(path, file.getvalue())
@@ -50,8 +70,10 @@ def _save(path: Path, panels: Mapping[str, T], draw: Callable[[Axes, T], None]) 
 
 def _roc(axes: Axes, systems: Mapping[str, BinaryPredictions]) -> None:
     for name, predictions in systems.items():
-        alarms, hits, _ = roc_curve(predictions.truth, predictions.probability)
-        (line,) = axes.plot(alarms, hits, label=f" {_text(name)}: {predictions.auroc():.3f}")
+        hits, alarms = roc_counts(predictions.truth, predictions.probability)
+        (line,) = axes.plot(
+            alarms / alarms[-1], hits / hits[-1], label=f" {_text(name)}: {predictions.auroc():.3f}"
+        )
         if predictions.predicted.any():
             point = (
                 mean(predictions.predicted[~predictions.truth]),
@@ -63,8 +85,10 @@ def _roc(axes: Axes, systems: Mapping[str, BinaryPredictions]) -> None:
 
 def _calibration(axes: Axes, systems: Mapping[str, BinaryPredictions]) -> None:
     for name, predictions in systems.items():
-        counts, predicted, found = predictions.calibration()
-        axes.plot(predicted[counts > 0], found[counts > 0], "o-", label=f" {_text(name)}")
+        points = [
+            (span.mean_probability, span.true_share) for span in calibration_bins(predictions) if span.count
+        ]
+        axes.plot(*np.transpose(points), "o-", label=f" {_text(name)}")
     _square(axes, "Mean probability", "True share")
 
 
@@ -83,7 +107,7 @@ def _confusion(axes: Axes, content: Counts) -> None:
         axes.text(column, row, str(count), ha="center", va="center", color=colour)
     axes.set_xticks(range(len(classes)), classes)
     axes.set_yticks(range(len(classes)), classes)
-    axes.set(xlabel="Answer", ylabel="Truth")
+    axes.set(xlabel="Prediction", ylabel="Truth")
 
 
 def _text(name: str) -> str:

@@ -1,208 +1,174 @@
-"""`stethos evaluate`: the tables by which heart outputs are judged and compared."""
+"""A report as Markdown, and as JSON."""
 
+import json
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from typing import Any
 
-import numpy as np
+from stethos.evaluation.intervals import Estimate
+from stethos.evaluation.study import ChallengeReport, Metrics, Report, Subgroup, TargetReport
+from stethos.io.markdown import escape, format_table
+from stethos.types import Murmur, Outcome
 
-from stethos.challenge import scores
-from stethos.challenge.scorer import by_task, read_outputs
-from stethos.datasets.folders import read_dataset
-from stethos.datasets.splits import group_people
-from stethos.errors import StethosError
-from stethos.io.console import Console
-from stethos.io.markdown import format_table
-from stethos.metrics import BIN_EDGES, BinaryPredictions, Estimate, estimate, mean
-from stethos.types import AGE_GROUPS, Array, Murmur, Outcome, Patient
-
-UNLABELLED = -1
-TARGETS = (Murmur.PRESENT, Murmur.UNKNOWN, Outcome.ABNORMAL)
+MAIN_METRICS = ("sensitivity", "specificity", "auroc")
+COUNTS = ("TP", "FN", "FP", "TN")
+NOT_CHALLENGE_DATA = (
+    "These weights and costs were made for the Challenge's children, of whom one in five has a murmur. "
+    "On other patients a constant answer can win, so judge by sensitivity and specificity.\n"
+)
 
 
-@dataclass(frozen=True)
-class Run:
-    """One folder of outputs beside the labels. Each measure uses the patients who have item label."""
+def as_markdown(report: Report) -> str:
+    """What a paper needs comes first, for every target. The details follow."""
+    people = f" ({report.people} people)" if report.people != report.patients else ""
+    blocks = [f"{report.patients} labelled patients{people}. Intervals are 95%.\n"]
+    for name, target in report.targets.items():
+        blocks += [_heading(f"{name}: {target.positives} of {target.count} patients"), *_main_results(target)]
+    if report.challenge:
+        blocks += [_heading("The Challenge's scores"), *challenge_tables(report.challenge)]
+    for name, target in report.targets.items():
+        blocks += [_heading(f"{name}, in detail"), *detail_tables(target)]
+    return "\n".join(blocks)
 
-    truth: Array  # (patients, 2): the numbers of the murmur's and the outcome's class
-    predicted: Array
-    probabilities: Array  # (patients, 3), for the TARGETS
 
-    @classmethod
-    def read(cls, patients: Sequence[Patient], outputs: Path) -> "Run":
-        labels, probabilities = read_outputs([outputs / f"{patient.name}.csv" for patient in patients])
-        if not ((probabilities >= 0) & (probabilities <= 1)).all():
-            raise StethosError(f"{outputs}: some of item probabilities are not from 0 to 1")
-        murmur, outcome = by_task(labels, labels, probabilities)
-        numbers: dict[str | None, int] = {
-            name: at for task in (Murmur, Outcome) for at, name in enumerate(task)
-        }
-        truth = [
-            [numbers.get(label, UNLABELLED) for label in (p.labels.murmur, p.labels.outcome)]
-            for p in patients
+def _heading(text: str) -> str:
+    return f"## {escape(text)}\n"
+
+
+def _main_results(target: TargetReport) -> Iterator[str]:
+    scored = target.systems | target.baselines
+    rows = [
+        [name, *_cells(scores.metrics, MAIN_METRICS), *scores.counts.values()]
+        for name, scores in scored.items()
+    ]
+    rows += [
+        [name, *_cells(metrics, MAIN_METRICS), *[""] * len(COUNTS)]
+        for name, metrics in target.differences.items()
+    ]
+    yield format_table(["System", *map(title, MAIN_METRICS), *COUNTS], rows)
+    for name, conclusion in target.conclusions.items():
+        text = f"{escape(name)}: {conclusion}" if len(target.systems) > 1 else conclusion
+        if unanswered := target.systems[name].unanswered:
+            text += f" {unanswered} patients have no probability, and count as negative at the median one."
+        yield f"{text}\n"
+    for fixed, other in (("specificity", "sensitivity"), ("sensitivity", "specificity")):
+        rows = [
+            [name, f"{point.wanted:g}", f"{point.reached:.3f}", point.other, _number(point.threshold, ".4g")]
+            for name, scores in scored.items()
+            for point in scores.operating_points
+            if point.fixed == fixed
         ]
-        return cls(
-            np.array(truth), np.stack([murmur.labels, outcome.labels], axis=1), probabilities[:, [0, 1, 3]]
-        )
-
-    def select(self, rows: Array) -> "Run":
-        return Run(self.truth[rows], self.predicted[rows], self.probabilities[rows])
-
-    def task(self, index: int) -> tuple[Array, Array]:
-        """The true and the answered classes: 0 for the murmur, 1 for the outcome."""
-        known = self.truth[:, index] != UNLABELLED
-        return self.truth[known, index], self.predicted[known, index]
-
-    def binary(self, name: Murmur | Outcome) -> BinaryPredictions:
-        task, number = (1, 0) if name is Outcome.ABNORMAL else (0, list(Murmur).index(Murmur(name)))
-        truth, predicted = self.task(task)
-        known = self.truth[:, task] != UNLABELLED
-        return BinaryPredictions(
-            truth == number, predicted == number, self.probabilities[known, TARGETS.index(name)]
-        )
-
-    def headlines(self) -> dict[str, float]:
-        murmur, outcome = self.task(0), self.binary(Outcome.ABNORMAL)
-        return {
-            "Weighted accuracy": scores.weighted_accuracy(*murmur, scores.MURMUR_WEIGHTS)
-            if len(murmur[0])
-            else math.nan,
-            "Cost": scores.mean_cost(outcome.truth, outcome.predicted) if len(outcome.truth) else math.nan,
-            "Present AUROC": self.binary(Murmur.PRESENT).auroc(),
-            "Outcome AUROC": outcome.auroc(),
-        }
+        if rows:
+            yield format_table(["System", f"Fixed {fixed}", "Reached", title(other), "Threshold"], rows)
 
 
-@dataclass(frozen=True)
-class Study:
-    """Some systems' runs on the same patients. A system's measure is the mean over item runs."""
-
-    patients: Sequence[Patient]
-    systems: Mapping[str, Sequence[Run]]  # the first is the one under study
-
-    @property
-    def runs(self) -> Sequence[Run]:
-        return next(iter(self.systems.values()))
-
-    def tables(self) -> list[str]:
-        return [
-            self.scores_table(),
-            *self.target_tables(),
-            self.confusion_table(),
-            self.calibration_table(),
-            self.subgroup_table(),
-        ]
-
-    def scores_table(self) -> str:
-        first, *others = self.systems
-        rows = {name: self._estimate(runs, Run.headlines) for name, runs in self.systems.items()}
-        rows |= {f"{first} minus {name}": _difference(rows[first], rows[name]) for name in others}
-        return format_table(["System", *rows[first]], ([name, *row.values()] for name, row in rows.items()))
-
-    def target_tables(self) -> Iterator[str]:
-        def metrics(runs: Sequence[Run], name: Murmur | Outcome) -> dict[str, Estimate]:
-            return self._estimate(runs, lambda run: run.binary(name).metrics())
-
-        first, *others = self.systems
-        ours = {name: metrics(self.runs, name) for name in self.asked()}
-        tables = {first: ours}
-        for other in others:
-            theirs = {name: metrics(self.systems[other], name) for name in ours}
-            tables[f"{first} minus {other}"] = {name: _difference(ours[name], theirs[name]) for name in ours}
-        for title, columns in tables.items() if ours else ():
-            names = next(iter(columns.values()))
-            yield format_table(
-                [title, *columns], ([name, *(item[name] for item in columns.values())] for name in names)
-            )
-
-    def confusion_table(self) -> str:
-        truth, grades = (
-            self.runs[0].truth,
-            np.array([patient.labels.grade or "" for patient in self.patients]),
-        )
-        groups = {f"Murmur {name}": truth[:, 0] == number for number, name in enumerate(Murmur)}
-        groups |= {f"Murmur of grade {name}": grades == name for name in sorted(set(grades) - {""})}
-        groups |= {f"Outcome {name}": truth[:, 1] == number for number, name in enumerate(Outcome)}
-        predicted = np.array([run.predicted for run in self.runs])
-        answers = [*(predicted[..., 0] == number for number in range(len(Murmur))), predicted[..., 1] == 0]
+def challenge_tables(challenge: ChallengeReport) -> Iterator[str]:
+    if not challenge.suits_data:
+        yield NOT_CHALLENGE_DATA
+    yield metrics_table(challenge.systems | challenge.baselines | challenge.differences)
+    if challenge.subgroups:
+        yield _subgroup_table(challenge.subgroups)
+    for name, confusion in challenge.confusion.items():
+        classes = (*Murmur, Outcome.ABNORMAL)
         rows = (
-            [name, members.sum(), *(f"{mean(answer[:, members]):.0%}" for answer in answers)]
-            for name, members in groups.items()
-            if members.any()
-        )
-        return format_table(["Truth", "Patients", *(f"Called {name}" for name in Murmur), "Referred"], rows)
-
-    def calibration_table(self) -> str:
-        pooled = Run(
-            *(np.concatenate(parts) for parts in zip(*(vars(run).values() for run in self.runs), strict=True))
-        )
-        columns = {
-            f"{name}: said, found (patients)": [
-                f"{predicted:.2f}, {found:.2f} ({count / len(self.runs):.0f})" if count else "-"
-                for count, predicted, found in zip(*pooled.binary(name).calibration(), strict=True)
+            [
+                row.truth,
+                row.count,
+                *(_count_and_share(row.predicted[answer], row.count) for answer in classes),
             ]
-            for name in self.asked()
-        }
-        spans = [f"{low} to {high}" for low, high in pairwise(BIN_EDGES)]
-        return format_table(["Probability", *columns], zip(spans, *columns.values(), strict=True))
-
-    def subgroup_table(self) -> str:
-        traits = {
-            "Group": [patient.group for patient in self.patients],
-            "Age": [patient.person.age for patient in self.patients],
-            "Sex": [patient.person.sex for patient in self.patients],
-        }
-        rows = []
-        for trait, values in traits.items():
-            order = AGE_GROUPS if trait == "Age" else sorted(filter(None, set(values)))
-            for value in (item for item in (*order, None) if item in values and any(values)):
-                members = np.flatnonzero([item == value for item in values])
-                estimates = self._estimate(self.runs, Run.headlines, members)
-                rows.append([f"{trait}: {value or 'not given'}", len(members), *estimates.values()])
-        return format_table(["Patients", "Count", *self.runs[0].headlines()], rows) if rows else ""
-
-    def asked(self) -> list[Murmur | Outcome]:
-        """The targets to which the labels hold both answers."""
-        return [name for name in TARGETS if len(set(self.runs[0].binary(name).truth)) == 2]
-
-    def _estimate(
-        self, runs: Sequence[Run], measure: Callable[[Run], dict[str, float]], members: Array | None = None
-    ) -> dict[str, Estimate]:
-        among = np.arange(len(self.patients)) if members is None else members
-
-        def average(rows: Array) -> dict[str, float]:
-            values = [measure(run.select(among[rows])) for run in runs]
-            return {name: sum(item[name] for item in values) / len(runs) for name in values[0]}
-
-        return estimate(average, group_people([self.patients[at].marks() for at in among.tolist()]))
+            for row in confusion
+        )
+        header = f"Truth, for {name}" if len(challenge.confusion) > 1 else "Truth"
+        yield format_table([header, "Patients", *(f"Called {answer}" for answer in classes)], rows)
 
 
-def _difference(ours: Mapping[str, Estimate], theirs: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    return {name: ours[name] - theirs[name] for name in ours}
+def metrics_table(systems: Mapping[str, Metrics]) -> str:
+    names = list(next(iter(systems.values())))
+    rows = ([system, *_cells(metrics, names)] for system, metrics in systems.items())
+    return format_table(["System", *map(title, names)], rows)
 
 
-def evaluate(data: Path, outputs: Path, other: Path | None, plots: Path | None, console: Console) -> str:
-    patients = [item for item in read_dataset(data).whole() if item.labels.murmur or item.labels.outcome]
-    if not patients:
-        raise StethosError(f"{data}: no patient has a murmur or an outcome label to score against")
-    systems = {str(outputs): [Run.read(patients, outputs)]}
-    if other:
-        systems[f"{other} again" if other == outputs else str(other)] = [Run.read(patients, other)]
-    study = Study(patients, systems)
-    if plots:
-        from stethos.evaluation.plots import draw_all
+def detail_tables(target: TargetReport) -> Iterator[str]:
+    columns = {name: scores.metrics for name, scores in (target.systems | target.baselines).items()}
+    columns |= target.differences
+    names = [name for name in next(iter(columns.values())) if name not in MAIN_METRICS]
+    cells = (_cells(metrics, names) for metrics in columns.values())
+    yield format_table(["Metric", *columns], zip(map(title, names), *cells, strict=True))
 
-        targets = {
-            str(name): {item: runs[0].binary(name) for item, runs in systems.items()}
-            for name in study.asked()
-        }
-        counts = {
-            task.__name__: (list(task), scores.confusion(*study.runs[0].task(index), len(task)))
-            for index, task in enumerate((Murmur, Outcome))
-        }
-        draw_all(plots, targets, counts)
-        console.say(f"Drew the plots in {plots}")
-    heading = f"{len(patients)} labelled patients. Intervals are 95%, from resampling people.\n"
-    return "\n".join([heading, *study.tables()])
+    rows = [
+        [
+            f"{span.low} to {span.high}",
+            span.count,
+            name,
+            f"{span.mean_probability:.2f}",
+            f"{span.true_share:.2f}",
+        ]
+        for name, scores in target.systems.items()
+        for span in scores.calibration
+        if span.count
+    ]
+    yield format_table(["Probability", "Patients", "System", "Mean probability", "True share"], rows)
+
+    for unit in ("patients", "recordings"):
+        if subgroups := [subgroup for subgroup in target.subgroups if subgroup.unit == unit]:
+            yield _subgroup_table(subgroups)
+
+
+def _subgroup_table(subgroups: Sequence[Subgroup]) -> str:
+    first = next(iter(subgroups[0].systems.values()))
+    names = list(first.metrics)
+    header = [
+        subgroups[0].unit.capitalize(),
+        "Count",
+        "System",
+        *map(title, names),
+        *COUNTS[: len(first.counts)],
+    ]
+    rows, notes = [], ""
+    for subgroup in subgroups:
+        name = (
+            f"{subgroup.column.capitalize()}: {subgroup.value}" if subgroup.column else f"All {subgroup.unit}"
+        )
+        for system, scores in subgroup.systems.items():
+            rows.append(
+                [name, subgroup.count, system, *_cells(scores.metrics, names), *scores.counts.values()]
+            )
+            if scores.unanswered and not subgroup.column:
+                notes += f"\n{escape(system)}: {scores.unanswered} recordings have no probability.\n"
+    return format_table(header, rows) + notes
+
+
+def title(metric: str) -> str:
+    return metric.replace("_", " ").capitalize().replace("Auroc", "AUROC").replace("auroc", "AUROC")
+
+
+def _cells(metrics: Metrics, names: Sequence[str]) -> list[str]:
+    return [
+        format(metrics[name], ",.0f" if name == "cost" else "") if name in metrics else "-" for name in names
+    ]
+
+
+def _number(value: float, style: str) -> str:
+    return format(value, style) if math.isfinite(value) else "-"
+
+
+def _count_and_share(count: float, total: int) -> str:
+    return f"{count:.0f} ({count / total:.0%})" if math.isfinite(count) else "-"
+
+
+def as_json(report: Report) -> str:
+    return json.dumps(_plain(report), allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    """Dictionaries, lists and numbers, with None for what is undefined."""
+    if isinstance(value, Estimate):
+        return _plain({"value": value.value, "low": value.low, "high": value.high})
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value) if field.repr}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Sequence
 from stethos.errors import printable
 
 
-def format_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+def escape(text: object) -> str:
     """Users' text stays text: it can neither end a cell nor open a tag or a link."""
-    top, *body = (
-        [re.sub(r"([\\|<\[`])", r"\\\1", printable(cell)) for cell in row] for row in (header, *rows)
-    )
+    return re.sub(r"([\\|<\[`])", r"\\\1", printable(text))
+
+
+def format_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    top, *body = ([escape(cell) for cell in row] for row in (header, *rows))
     widths = [max(3, *map(len, column)) for column in zip(top, *body, strict=True)]
     lines = (top, ["-" * width for width in widths], *body)
     return "".join("| " + " | ".join(map(str.ljust, cells, widths)) + " |\n" for cells in lines)
