@@ -46,6 +46,7 @@ def test_it_gives_the_numbers_of_run_model(model_folder, test_data, outputs, tmp
     for patient in screened(capsys, test_data, "--model", model_folder, "--outputs", tmp_path):
         expected = read_output(outputs / f"{patient['patient']}.csv")
         assert tuple(patient["probabilities"].values()) == expected.probabilities
+    (tmp_path / "results.jsonl").unlink()
     assert contents(tmp_path) == contents(outputs)
 
 

@@ -192,5 +192,6 @@ def test_run_model_takes_the_shipped_model_and_notices_swapped_arguments(tmp_pat
     succeed("run_model.py", "shipped", "data", "o")
     stethos("screen", "data", "--outputs", "same")
     assert read_output(tmp_path / "o/7.csv").labels[0] == 1
+    (tmp_path / "same/results.jsonl").unlink()
     assert contents(tmp_path / "o") == contents(tmp_path / "same")
     assert "taken for patient files" in refusal("screen", "data", "--annotations", "data")

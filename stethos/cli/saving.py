@@ -3,7 +3,7 @@
 import csv
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from stethos.challenge.outputs import writing_outputs
 from stethos.datasets.loose_files import each_alone
 from stethos.errors import StethosError
 from stethos.inference.results import PatientResult
-from stethos.inference.results_file import RESULTS, append_result, start_results
+from stethos.inference.results_file import append_result, start_results
 from stethos.io.console import Console
 from stethos.io.files import (
     MEGABYTE,
@@ -78,20 +78,9 @@ def _outputs(
             results[patient.name] = replace(result, recordings=silent)
 
         yield write
-        if _worth_keeping(folder, patients, results.values()):
-            start_results(folder, results)
-            for name, result in results.items():
-                append_result(folder, name, result)
-
-
-def _worth_keeping(folder: Path, patients: Sequence[Patient], results: Iterable[PatientResult]) -> bool:
-    """Whether `stethos evaluate` needs more than the Challenge's files, which otherwise stand alone."""
-    from_table = any(recording.row for patient in patients for recording in patient.recordings)
-    return (
-        from_table
-        or (folder / RESULTS).exists()
-        or any(result.targets or any(one.seen for one in result.recordings) for result in results)
-    )
+        start_results(folder, results)
+        for name, result in results.items():
+            append_result(folder, name, result)
 
 
 @contextmanager
