@@ -47,7 +47,14 @@ def test_the_readme(desk, model_folder, test_data, capsys):
 
 def test_screening_from_python(desk, capsys):
     exec(*blocks("docs/screening.md", "python"), {})
-    assert capsys.readouterr().out == "AV Absent None\nMV Unknown no regular heartbeat was heard in it\n"
+    assert capsys.readouterr().out == "record again\nAV Absent good\nMV Unknown poor\n"
+
+
+@pytest.mark.slow
+def test_the_commands_of_the_screening_page(desk):
+    for line in "".join(blocks("docs/screening.md", "sh")).splitlines():
+        stethos(*shlex.split(line)[1:])
+    assert all((desk / name).exists() for name in ("campaign.html", "campaign.csv", "labels/9979_MV.txt"))
 
 
 def test_from_a_spreadsheet_to_a_results_table(desk, few, capsys):

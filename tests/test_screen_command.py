@@ -2,16 +2,23 @@
 
 import random
 import shutil
+import subprocess
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 
 import stethos as package
+from run_model import run_model
 from stethos.challenge.outputs import read_output
+from stethos.io.console import Console
+from stethos.types import CLASSES
 from tests.support import (
     RATE_HZ,
+    ROOT,
     contents,
     copy_patients,
     heart_sound,
@@ -33,12 +40,13 @@ def model():
 def test_the_json(tmp_path, capsys):
     (patient,) = screened(capsys, save(tmp_path / "2530_AV.wav", MURMUR), save(tmp_path / "mitral 2.wav"))
     assert (patient["patient"], patient["murmur"], patient["outcome"]) == ("2530", "Present", "Abnormal")
+    assert patient["next_step"] == "refer"
     assert (patient["model"], patient["error"]) == (package.load().id, None)
     loud, clear = patient["recordings"]
     assert patient["probabilities"]["Present"] == loud["probabilities"]["Present"] > 0.5
     assert [loud[key] for key in ("file", "site", "quality", "reason")] == ["2530_AV.wav", "AV", "good", None]
     assert [clear[key] for key in ("site", "murmur", "timing", "grade")] == ["MV", "Absent", None, None]
-    assert (loud["timing"], loud["heart_rate"]) == ("Holosystolic", pytest.approx(95, abs=3))
+    assert (loud["timing"], loud["heart_rate"]) == ("Systolic", pytest.approx(95, abs=3))
     assert {state for _, _, state in loud["segments"]} == {"S1", "systole", "S2", "diastole"}
 
 
@@ -66,7 +74,7 @@ def test_different_patients_are_never_merged(model, tmp_path, capsys):
         save(tmp_path / "234-mitral.wav"),
         save(tmp_path / "1_pv.wav"),
     ]
-    found = [(its["patient"], its["murmur"], len(its["recordings"])) for its in screened(capsys, *paths)]
+    found = [(one["patient"], one["murmur"], len(one["recordings"])) for one in screened(capsys, *paths)]
     assert found == [("1", "Present", 2), ("234", "Absent", 1)]
     assert "whose is this" in refusal("screen", *paths, save(tmp_path / "tv.wav"))
     assert "describe one patient" in refusal("screen", *paths, "--sex", "f")
@@ -127,11 +135,11 @@ def test_sites_and_demographics_by_keyword(model):
 @pytest.mark.parametrize(
     ("recordings", "keywords", "cause"),
     [
-        ([MURMUR], {}, "a path or a pair"),
-        ([(np.stack([MURMUR, MURMUR]), RATE_HZ)], {}, "40000 channels"),
+        ([MURMUR], {}, "or a pair"),
+        ([(np.stack([MURMUR, MURMUR]), RATE_HZ)], {}, "transpose it"),
         ([(MURMUR * np.nan, RATE_HZ)], {}, "not numbers"),
         ([([[1], [1, 2]], RATE_HZ)], {}, "an array is"),
-        ((MURMUR, RATE_HZ), {}, "come in a list"),
+        ((MURMUR, RATE_HZ), {}, "give a list"),
         ([(MURMUR, 4000.5)], {}, "no whole number"),
         ([(MURMUR, RATE_HZ)], {"sites": ["AV", "MV"]}, "2 sites for 1"),
         ([(MURMUR, RATE_HZ)], {"age": -1}, "age '-1'"),
@@ -142,25 +150,32 @@ def test_a_bad_argument(model, recordings, keywords, cause):
         model.screen(recordings, **keywords)
 
 
-def test_threads_share_a_model_and_leave_torch_alone():
-    def state():
-        fresh = ThreadPoolExecutor(1).submit(torch.get_num_threads).result()
-        randomness = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()  # noqa: NPY002
-        return torch.get_num_threads(), fresh, torch.is_grad_enabled(), randomness
-
-    before, model = state(), package.load()
+def test_threads_share_a_model(model):
     patients = [[(heart_sound(seed, murmur_level=seed / 50), RATE_HZ)] * 2 for seed in range(8)]
     with ThreadPoolExecutor(4) as pool:
-        together = list(pool.map(lambda its: model.screen(its).as_dict(), patients))
-    assert together == [model.screen(its).as_dict() for its in patients]
-    assert state() == before
+        together = list(pool.map(lambda patient: model.screen(patient).as_dict(), patients))
+    assert together == [model.screen(patient).as_dict() for patient in patients]
 
 
-def test_the_callers_torch_settings_change_nothing(model):
-    usual = model.screen([(MURMUR, RATE_HZ)]).probabilities
-    torch.set_default_dtype(torch.float64)
-    try:
-        with torch.autocast("cpu"):
-            assert package.load().screen([(MURMUR, RATE_HZ)]).probabilities == pytest.approx(usual)
-    finally:
-        torch.set_default_dtype(torch.float32)
+def test_screening_one_patient_imports_nothing_slow(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "stethos", "screen", save(tmp_path / "av.wav")]
+    log = subprocess.run(command, capture_output=True, text=True, check=True, cwd=ROOT).stderr
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
+    assert "onnxruntime" in imported
+    assert not imported & {"torch", "scipy", "sklearn", "matplotlib", "jinja2", "tqdm", "fastapi"}
+
+
+def test_run_model_calls_another_entry_from_one_thread_and_in_order(tmp_path, monkeypatch):
+    calls = []
+
+    def answer(model, data, recordings, verbose):
+        calls.append((data.split()[0], len(recordings[0]), threading.current_thread()))
+        return CLASSES, (0, 0, 1, 0, 1), (0, 0, 1, 0, 1)
+
+    entry = SimpleNamespace(load_challenge_model=lambda *_: None, run_challenge_model=answer)
+    monkeypatch.setitem(sys.modules, "team_code", entry)
+    for number in range(1, 9):
+        save(tmp_path / f"{number}.wav", MURMUR[: 1000 * number])
+        (tmp_path / f"{number}.txt").write_text(f"{number} 1 4000\nAV {number}.hea {number}.wav\n")
+    run_model("any", tmp_path, tmp_path / "outputs", Console(0))
+    assert calls == [(str(number), 1000 * number, threading.current_thread()) for number in range(1, 9)]

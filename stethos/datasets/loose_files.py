@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stethos.datasets.rows import file_name
+from stethos.datasets.rows import file_name, patient_key
 from stethos.datasets.sites import SPELLINGS, find_site, site_in, site_of_folder, usual_spelling
 from stethos.errors import StethosError
 from stethos.io.files import folded
@@ -19,7 +19,11 @@ from stethos.types import NOBODY, Demographics, Patient, Recording
 __all__ = ["each_alone", "names_agree", "site_in", "sort_into_patients", "usual_spelling"]
 
 SEPARATORS = " _-.,()[]"
-TAKE = re.compile(r"(?i)[\W_]*(?:(?:take|retake|again|repeat|redo|copy|new|rec)[\W_]*)?\d{0,2}\W*")  # AV_2
+# Words that tell one recording of a person from another, and never one person from another.
+MANNER = "take|retake|again|repeat|redo|copy|sit|sitting|sup|supine|lying|standing|bell|diaphragm"
+MANNER_AT_END = re.compile(rf"(?i)(?:(?:^|[\W_]+)(?:{MANNER})[\W_]*\d{{0,2}})+$")  # P01_sitting_AV
+TAKE = re.compile(rf"(?i)(?:[\W_]*(?:{MANNER}|new|rec))*[\W_]*\d{{0,2}}\W*")  # AV_2
+SHORT_ID = re.compile(r"(?i)[\W_]*[a-z]{0,3}\d{2,5}")  # AV_P01
 CLOCK = re.compile(r"(?:(?<!\d)|(?<=\d{8}))(?:[01]\d|2[0-3])(?:[0-5]\d[0-5]\d|[-_.:h][0-5]\d)(?!\d)")
 WAY_OUT = (
     "If they are one patient's, add --patient ID (in Python, patient=). "
@@ -103,7 +107,7 @@ def _read_name(path: Path) -> _Name:
     found = find_site(path.stem)
     if not found:
         return _Name(path, folder, folder_site, path.stem if folder_site else "")
-    owner = found.before.strip(SEPARATORS)
+    owner = MANNER_AT_END.sub("", found.before.strip(SEPARATORS))
     has_code = found.before.endswith("_") and found.spelling.casefold() in map(str.casefold, SPELLINGS)
     is_id = bool(owner) and (has_code or (owner.isdecimal() and int(owner) >= 100))
     return _Name(path, folder, found.site, owner, "" if TAKE.fullmatch(found.after) else found.after, is_id)
@@ -147,19 +151,26 @@ def _by_owner(names: Sequence[_Name]) -> dict[str, list[_Name]]:
             )
         by_key.setdefault(_key(name.owner), []).append(name)
     groups = list(by_key.values())
+    alike: dict[str, _Name] = {}  # as 007 and 7 are
+    for first, *_ in groups:
+        if (other := alike.setdefault(patient_key(first.owner), first)) is not first:
+            raise _unclear(other, first)
     one_each = len(groups) == len(names)
     times = one_each and all(CLOCK.search(name.owner) for name in names)
     mixed_sites = one_each and len({name.site for name in names}) > 1
-    plain_ids = all(name.is_id for name in names) and not (mixed_sites and _consecutive(names))
+    plain_ids = all(name.is_id for name in names) and not (mixed_sites and _like_a_counter(names))
     if times or (not plain_ids and (mixed_sites or not _share_a_site(groups))):
         raise _unclear(groups[0][0], groups[1][0])
     return {group[0].owner: group for group in groups}
 
 
-def _consecutive(names: Sequence[_Name]) -> bool:
-    """Whether the owners may be a recorder's counter, as in REC007_AV.wav and REC008_MV.wav."""
-    numbers = sorted(int(found[-1]) for name in names if (found := re.findall(r"\d+", name.owner)))
-    return bool(numbers) and numbers == list(range(numbers[0], numbers[0] + len(names)))
+def _like_a_counter(names: Sequence[_Name]) -> bool:
+    """Whether the owners may be a recorder's own numbers: close together, or as long as a date."""
+    digits = [re.sub(r"\D", "", name.owner) for name in names]
+    if not all(digits):
+        return False
+    numbers = [int(text) for text in digits]
+    return max(numbers) - min(numbers) < 2 * len(names) or min(map(len, digits)) >= 8
 
 
 def _by_folder(names: Sequence[_Name]) -> dict[str, list[_Name]]:
@@ -182,6 +193,9 @@ def _share_a_site(groups: Sequence[Sequence[_Name]]) -> bool:
 
 def _check_one_person(names: Sequence[_Name]) -> None:
     """Refuse ana/heart_AV.wav with ben/heart_AV.wav, and mitral_ana.wav with mitral_ben.wav."""
+    ids = {_key(name.remark): name for name in names if not name.owner and SHORT_ID.fullmatch(name.remark)}
+    if len(ids) > 1:
+        raise _unclear(*list(ids.values())[:2])
     first_at_site: dict[str | None, _Name] = {}
     for name in names:
         first = first_at_site.setdefault(name.site, name)
