@@ -142,6 +142,18 @@ def test_one_patients_output_never_replaces_anothers(tmp_path):
     assert [read_output(tmp_path / f"o/{name}.csv").labels[0] for name in ("MV", "ben")] == [1, 0]
 
 
+def test_nor_does_another_clinics_patient_with_the_same_id(tmp_path):
+    for name in ("ana", "ben"):
+        (tmp_path / f"clinic/{name}/labels.csv").write_text("file,patient\nMV.flac,1\n")
+    stethos("screen", "clinic/ana", "--outputs", "o")
+    before = contents(tmp_path / "o")
+    assert "from other recordings" in refusal("screen", "clinic/ben", "--outputs", "o")
+    assert contents(tmp_path / "o") == before
+    shutil.copy(HEALTHY, "clinic/ana/AV.flac")
+    (tmp_path / "clinic/ana/labels.csv").write_text("file,patient\nMV.flac,1\nAV.flac,1\n")
+    stethos("screen", "clinic/ana", "--outputs", "o")  # one more recording of the same patient is welcome
+
+
 @pytest.mark.parametrize("option", ["--report", "--csv"])
 def test_one_patient_never_replaces_a_campaign(tmp_path, option):
     for _ in range(2):

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from stethos.challenge.outputs import writing_outputs
 from stethos.datasets.loose_files import each_alone
 from stethos.errors import StethosError
 from stethos.inference.results import PatientResult
-from stethos.inference.results_file import append_result, start_results
+from stethos.inference.results_file import append_result, read_results, start_results
 from stethos.io.console import Console
 from stethos.io.files import (
     MEGABYTE,
@@ -70,9 +70,13 @@ def _outputs(
     folder: Path, patients: Sequence[Patient], ids_are_guesses: bool, console: Console
 ) -> Iterator[Writer]:
     with writing_outputs(folder, (patient.name for patient in patients), console, ids_are_guesses) as run:
+        earlier = read_results(folder)
         results: dict[str, PatientResult] = {}
 
         def write(patient: Patient, result: PatientResult) -> None:
+            path = folder / f"{patient.name}.csv"
+            if patient.name in earlier and path.exists():
+                _refuse_other_recordings(path, earlier[patient.name], result)
             run.write(patient.name, patient.id, *result.as_output())
             silent = [replace(recording, waveform=None) for recording in result.recordings]  # to save memory
             results[patient.name] = replace(result, recordings=silent)
@@ -81,6 +85,24 @@ def _outputs(
         start_results(folder, results)
         for name, result in results.items():
             append_result(folder, name, result)
+
+
+def _refuse_other_recordings(path: Path, earlier: dict[str, Any], result: PatientResult) -> None:
+    """Two data sets may both have a patient 1. They have no recording in common, as one patient's runs do."""
+    same_model = earlier.get("model") == result.model  # then the same sound gets the same probability
+
+    def mark(duration_s: float | None, probabilities: dict[str, float | None]) -> object:
+        return duration_s, round(probabilities["Present"] or 0, 3) if same_model else None
+
+    before = {
+        mark(one["duration_s"], one["probabilities"]) for one in earlier["recordings"] if one["duration_s"]
+    }
+    now = {mark(one.duration_s, one.probabilities) for one in result.recordings if one.duration_s}
+    if before and now and before.isdisjoint(now):
+        raise StethosError(
+            f"{path} is from other recordings, so it may be another patient's. "
+            "Choose another folder, or delete that file"
+        )
 
 
 @contextmanager

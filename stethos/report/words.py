@@ -209,16 +209,3 @@ def _learnt_from_children(history: dict[str, Any]) -> bool:
         everyone += history["trained_on"]["patients"]
         history = history["started_from"]
     return young > everyone / 2
-
-
-# Until the page uses `summary`.
-def finding(patient: "PatientResult") -> str:
-    return summary(patient)["headline"] + "."
-
-
-def advice(patient: "PatientResult") -> list[str]:
-    return summary(patient)["lines"]
-
-
-def referral(result: "Result") -> str:
-    return result.outcome or UNTOLD
