@@ -5,6 +5,7 @@ taken at 4 kHz and with no offset, so only noise below 2 kHz counts.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import av
 import numpy as np
@@ -26,7 +27,9 @@ def harsh(noises: Mapping[str, Source]) -> dict[str, Condition]:
             for snr_db in (10, 0)
         },
         "Gate (agate)": gate,
+        "Hard gate (agate)": partial(gate, closed=(0.85, 0.93)),
         "Noise suppression (afftdn)": suppression,
+        "Strong noise suppression (afftdn)": partial(suppression, floor_db=(-24, -20)),
         "Fast gain (dynaudnorm)": fast_gain,
         "Compressor (acompressor)": compressor,
         "Clipping": clipping,
@@ -50,17 +53,17 @@ def noisy(source: Source, least_db: float, most_db: float) -> Condition:
     return add_noise
 
 
-def gate(rng: Generator, sound: Array) -> Array:
-    """It is open for about the loudest third of the time."""
+def gate(rng: Generator, sound: Array, closed: tuple[float, float] = (0.7, 0.85)) -> Array:
+    """`closed` is the share of the time in which the sound is under its threshold."""
     sound = _peak_of_one(sound)
-    threshold = np.quantile(levels(sound), rng.uniform(0.7, 0.85))
+    threshold = np.quantile(levels(sound), rng.uniform(*closed))
     return ffmpeg(sound, "agate", f"threshold={threshold}:ratio=20:range=0.01:knee=1:attack=3:release=15")
 
 
-def suppression(rng: Generator, sound: Array) -> Array:
+def suppression(rng: Generator, sound: Array, floor_db: tuple[float, float] = (-32, -24)) -> Array:
     """Spectral subtraction, which takes the sound between the beats for noise."""
     sound = sound * 0.01 / np.median(levels(sound))
-    return ffmpeg(sound, "afftdn", f"nr={rng.uniform(20, 35)}:nf={rng.uniform(-32, -24)}")
+    return ffmpeg(sound, "afftdn", f"nr={rng.uniform(20, 35)}:nf={rng.uniform(*floor_db)}")
 
 
 def fast_gain(rng: Generator, sound: Array) -> Array:

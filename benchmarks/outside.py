@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 
 import stethos
-from benchmarks.sounds import sound_files
+from benchmarks.sounds import RATE_HZ, recorded, sound_files
 from benchmarks.visits import given_and_right, row, same_timing, tally
 from stethos.datasets.cinc2016 import read_references
 from stethos.inference.model import HeartModel
@@ -37,11 +37,12 @@ def judge(model: HeartModel, path: Path, repeat_to_s: float = 0) -> RecordingRes
 
 
 def no_heart(model: HeartModel, folder: Path) -> list[list[object]]:
-    """A short clip is Unknown for its length alone, so they are also repeated."""
-    paths = sound_files(folder)
+    """A short clip is Unknown for its length alone, so clips are also joined."""
+    play, rng = recorded(folder), np.random.default_rng(0)
+    joined = [model.screen([(play(rng, 10 * RATE_HZ), RATE_HZ)]).recordings[0] for _ in range(150)]
     return [
-        row(folder.name, [judge(model, path) for path in paths]),
-        row(f"{folder.name}, repeated to 10 s", [judge(model, path, 10) for path in paths]),
+        row(folder.name, [judge(model, path) for path in sound_files(folder)]),
+        row(f"{folder.name}, joined to 10 s", joined),
     ]
 
 
