@@ -4,7 +4,6 @@ import csv
 import math
 from argparse import ArgumentParser
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -82,7 +81,11 @@ def manikin(model: HeartModel, folder: Path, table: str) -> None:
         for heart in csv.DictReader(file):
             by_kind[heart["Heart Sound Type"]].append(judge(model, paths[heart["Heart Sound ID"].strip()]))
     rows = [
-        [*row(kind, results), tally([result.timing for result in results]), _rhythms(results)]
+        [
+            *row(kind, results),
+            tally([result.timing for result in results]),
+            tally([result.rhythm for result in results]),
+        ]
         for kind, results in sorted(by_kind.items())
     ]
     rows.append([*row("All", [result for results in by_kind.values() for result in results]), "", ""])
@@ -99,10 +102,6 @@ def manikin(model: HeartModel, folder: Path, table: str) -> None:
             [["Timing", *given_and_right(timings, same_timing)]],
         )
     )
-
-
-def _rhythms(results: Sequence[RecordingResult]) -> str:
-    return tally([result.as_dict().get("rhythm") for result in results])
 
 
 def main() -> None:

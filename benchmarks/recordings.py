@@ -7,12 +7,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.signal import butter, sosfilt
 
-from benchmarks.beat_matching import count_matches, f1
+from benchmarks.rates import rates
 from benchmarks.sounds import RATE_HZ
 from benchmarks.visits import Visit, add_arguments, given_and_right, load_visits, same_timing, tally
-from stethos.challenge.folders import read_segmentation
 from stethos.challenge.scores import MURMUR_WEIGHTS, mean_cost, weighted_accuracy
-from stethos.errors import StethosError
 from stethos.inference.results import PatientResult
 from stethos.io.markdown import format_table
 from stethos.types import NOBODY, Array, Murmur, Outcome
@@ -30,24 +28,6 @@ CHANGES: dict[str, Change] = {
     "Bass cut: 12 dB an octave below 100 Hz": through("highpass", 2, 100),
     "Treble cut: 12 dB an octave above 200 Hz": through("lowpass", 2, 200),
 }
-
-
-def beats(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
-    counts = np.zeros(3, dtype=int)
-    for visit, result in zip(visits, results, strict=True):
-        for listing, recording in zip(visit.patient.recordings, result.recordings, strict=True):
-            try:
-                counts += count_matches(
-                    recording.segments or [], read_segmentation(listing.path.with_suffix(".tsv"))
-                )
-            except StethosError as error:
-                print(f"Not scored: {error}\n")
-    print(
-        format_table(
-            ["S1 and S2 found", "False", "Missed", "F1"],
-            [[*(f"{count:,}" for count in counts), f"{f1(counts):.3f}"]],
-        )
-    )
 
 
 def descriptions(visits: Sequence[Visit], results: Sequence[PatientResult]) -> None:
@@ -103,7 +83,7 @@ def robustness(visits: Sequence[Visit], results: Sequence[PatientResult]) -> Non
     )
 
 
-TABLES = {"beats": beats, "descriptions": descriptions, "changes": robustness}
+TABLES = {"beats": rates, "descriptions": descriptions, "changes": robustness}
 
 
 def main() -> None:
