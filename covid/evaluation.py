@@ -13,7 +13,7 @@ from sklearn.feature_extraction import DictVectorizer
 from covid.clips import digest_of, read_sound
 from covid.config import RATE_HZ
 from covid.datasets import Entry, read_entries
-from covid.outputs import Answer, read_answers
+from covid.outputs import Result, read_results
 from stethos.datasets.splits import group_people
 from stethos.errors import StethosError
 from stethos.evaluation.baselines import Baseline, conclusion
@@ -94,11 +94,11 @@ def _draw(folder: Path, systems: Mapping[str, BinaryPredictions], subsets: Mappi
     draw_curves(folder, panels)
 
 
-def _scorable(data: Path, output: Path) -> tuple[list[Entry], list[Answer], Array, str]:
+def _scorable(data: Path, output: Path) -> tuple[list[Entry], list[Result], Array, str]:
     """The labelled files that have a row, each once, and the person behind each."""
     labelled, answers = (
         [entry for entry in read_entries(data) if entry.positive is not None],
-        read_answers(output),
+        read_results(output),
     )
     by_name = {
         PurePosixPath(name).name: answer for name, answer in answers.items()
@@ -106,7 +106,7 @@ def _scorable(data: Path, output: Path) -> tuple[list[Entry], list[Answer], Arra
     counts = Counter(entry.path.name for entry in labelled) + Counter(
         PurePosixPath(name).name for name in answers
     )
-    copies: dict[object, list[tuple[Entry, Answer]]] = {}
+    copies: dict[object, list[tuple[Entry, Result]]] = {}
     for entry in labelled:
         alike = by_name.get(entry.path.name) if counts[entry.path.name] <= 2 else None
         if alike and not any(f"/{a}".endswith(f"/{b}") for a, b in permutations((entry.name, alike.file))):
@@ -127,7 +127,7 @@ def _scorable(data: Path, output: Path) -> tuple[list[Entry], list[Answer], Arra
     return [same[0][0] for same in agreed], [same[0][1] for same in agreed], people, heading
 
 
-def _metadata(entries: Sequence[Entry], answers: Sequence[Answer]) -> Array:
+def _metadata(entries: Sequence[Entry], answers: Sequence[Result]) -> Array:
     known = [
         {**entry.metadata, "duration_s": _duration_s(entry, answer)}
         for entry, answer in zip(entries, answers, strict=True)
@@ -142,7 +142,7 @@ def _forest(features: Array, labels: Array, new_features: Array) -> Array:
     return np.asarray(forest.fit(features, labels).predict_proba(new_features)[:, 1])
 
 
-def _duration_s(entry: Entry, answer: Answer) -> float:
+def _duration_s(entry: Entry, answer: Result) -> float:
     try:
         return answer.duration_s or len(read_sound(entry.path)) / RATE_HZ
     except StethosError:

@@ -6,7 +6,7 @@ from pathlib import Path
 from covid.clips import Clip, read_clips
 from covid.datasets import Entry, find_reader
 from covid.model import CoughModel, predict_probability
-from covid.outputs import Answer, answer, claim_output, write_answers
+from covid.outputs import Result, claim_output, result_of, write_results
 from stethos.errors import StethosError, naming
 from stethos.harness.devices import parallel_map
 from stethos.io.console import Console
@@ -20,12 +20,12 @@ def run(folder: Path, path: Path, output: Path, console: Console) -> None:
     entries, model = find_files(path), CoughModel.load(folder)
     claim_output(output)
 
-    def predict(file: tuple[Entry, Clip]) -> Answer:
+    def predict(file: tuple[Entry, Clip]) -> Result:
         entry, clip = file
         probability = None
         if clip.sound is not None:
             probability = predict_probability(model.networks, clip.sound, model.config)
-        row = answer(entry.name, clip, probability, model.threshold)
+        row = result_of(entry.name, clip, probability, model.threshold)
         return row._replace(seen=int(clip.digest in model.seen))
 
     clips = read_clips(entries, model.config, model.detector)
@@ -33,7 +33,7 @@ def run(folder: Path, path: Path, output: Path, console: Console) -> None:
     rows = []
     while batch := list(islice(files, FILES_AT_ONCE)):
         rows += parallel_map(predict, batch)
-    write_answers(output, rows)
+    write_results(output, rows)
     console.tell_seen(sum(row.seen for row in rows), len(rows))
     if missing := sum(row.probability is None for row in rows):
         console.warn(f"{missing} of {len(rows)} files have no probability; the column `reason` says why")

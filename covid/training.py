@@ -11,7 +11,7 @@ from covid.config import Config
 from covid.corpus import Corpus, read_corpus
 from covid.model import KIND, CoughModel, predict_probability
 from covid.network import CoughNetwork
-from covid.outputs import answer, claim_output, write_answers
+from covid.outputs import claim_output, result_of, write_results
 from covid.task import CoughTask, balancing_weights
 from stethos.errors import StethosError
 from stethos.harness.checkpoints import Checkpoints, resumable
@@ -63,10 +63,10 @@ def cross_validate(
         thresholds = [fit_threshold(corpus, probabilities, ~fold, config) for fold in held_out]
         files = zip(corpus.entries, corpus.clips, probabilities.tolist(), corpus.folds, strict=True)
         rows = [
-            answer(entry.name, clip, probability, thresholds[fold])
+            result_of(entry.name, clip, probability, thresholds[fold])
             for entry, clip, probability, fold in files
         ]
-        write_answers(output, rows + [answer(entry.name, clip) for entry, clip in corpus.left_out])
+        write_results(output, rows + [result_of(entry.name, clip) for entry, clip in corpus.left_out])
     console.say(f"Wrote the out-of-fold rows to {output}")
 
 

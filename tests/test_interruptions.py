@@ -4,20 +4,21 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import replace
 
 import psutil
 import pytest
 
-from stethos import load
+from stethos import WEIGHTS, load
 from stethos.harness.checkpoints import resumable
 from stethos.harness.loop import fit
 from stethos.harness.parallel import fit_folds
 from tests.support import TINY, contents, refusal, stethos
 from tests.test_harness import QUIET, SETTINGS, Line
 
-SLOW = [*TINY, "epochs=30", "min_steps=90", "device=cpu"]
+SLOW = [*TINY, "epochs=15", "min_steps=45", "device=cpu"]
 
 
 def interrupt(data, folder, stop):
@@ -49,8 +50,11 @@ def interrupt(data, folder, stop):
 
 
 @pytest.mark.slow
-def test_a_stopped_training_harms_nothing_and_resumes_to_the_same_model(few, model_folder, tmp_path, capsys):
-    folder = shutil.copytree(model_folder, tmp_path / "model")
+def test_a_stopped_training_harms_nothing_and_resumes_to_the_same_model(few, tmp_path, monkeypatch):
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    folder = shutil.copytree(WEIGHTS / "heart", tmp_path / "model")
     (folder / "notes.txt").write_text("mine")
 
     def control_c(process, family):
@@ -59,12 +63,14 @@ def test_a_stopped_training_harms_nothing_and_resumes_to_the_same_model(few, mod
 
     assert interrupt(few, folder, control_c) == (130, "interrupted\n")
     assert interrupt(few, folder, lambda process, _: process.kill())[0] == -signal.SIGKILL
-    assert load(folder).id == load(model_folder).id
+    assert load(folder).id == load().id
+    assert any(temporary.glob("stethos-*"))
     for target in (folder, tmp_path / "at once"):
         stethos("train", few, target, settings=SLOW)
     assert load(folder).id == load(tmp_path / "at once").id
     assert len(contents(folder)) == len(contents(tmp_path / "at once")) + 1
     assert (folder / "notes.txt").read_text() == "mine"
+    assert not any(temporary.glob("*stethos-*"))
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])
