@@ -4,6 +4,7 @@ import csv
 import math
 from argparse import ArgumentParser
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import soundfile
 
 import stethos
 from benchmarks.sounds import RATE_HZ, recorded, sound_files
-from benchmarks.visits import given_and_right, row, same_timing, tally
+from benchmarks.visits import given_and_right, percentages, same_timing, shares, tally
 from stethos.datasets.cinc2016 import read_references
 from stethos.inference.model import HeartModel
 from stethos.inference.results import RecordingResult
@@ -33,6 +34,11 @@ def judge(model: HeartModel, path: Path, repeat_to_s: float = 0) -> RecordingRes
     samples, rate_hz = soundfile.read(path)
     times = max(1, math.ceil(repeat_to_s * rate_hz / len(samples)))
     return model.screen([(np.concatenate([samples] * times), rate_hz)]).recordings[0]
+
+
+def row(name: str, results: Sequence[RecordingResult]) -> list[object]:
+    with_rate = np.mean([result.heart_rate is not None for result in results])
+    return [name, len(results), *percentages(np.append(shares(results), with_rate))]
 
 
 def no_heart(model: HeartModel, folder: Path) -> list[list[object]]:
@@ -89,7 +95,7 @@ def manikin(model: HeartModel, folder: Path, table: str) -> None:
         for kind, results in sorted(by_kind.items())
     ]
     rows.append([*row("All", [result for results in by_kind.values() for result in results]), "", ""])
-    print(format_table([f"Manikin, {table}", "Files", *Murmur, "Timing", "Rhythm"], rows))
+    print(format_table([f"Manikin, {table}", "Files", *Murmur, "Rate given", "Timing", "Rhythm"], rows))
     timings = [
         (timing, result.timing)
         for kind, timing in MANIKIN_TIMINGS.items()
@@ -121,7 +127,7 @@ def main() -> None:
         rows += clips(model, arguments.clips)
     for folder in arguments.cinc2016:
         rows += cinc2016(model, folder, arguments.diagnoses)
-    print(format_table(["Sounds", "Files", *Murmur], rows))
+    print(format_table(["Sounds", "Files", *Murmur, "Rate given"], rows))
     if arguments.manikin:
         for table in ("HS.csv", "Mix.csv"):
             manikin(model, arguments.manikin, table)
