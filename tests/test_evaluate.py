@@ -12,10 +12,20 @@ from sklearn.metrics import roc_auc_score
 
 from stethos.challenge.scorer import read_answers
 from stethos.challenge.scores import mean_cost
+from stethos.datasets.fingerprints import Fingerprints
 from stethos.datasets.folders import read_datasets
 from stethos.io.tables import as_csv
 from stethos.logistic import sigmoid
-from tests.support import ROOT, as_spreadsheet, edit_patients, refusal, stethos, table_rows
+from tests.support import (
+    ROOT,
+    as_spreadsheet,
+    copy_patients,
+    edit_patients,
+    patient_names,
+    refusal,
+    stethos,
+    table_rows,
+)
 
 BASELINE = "Demographics and group"
 
@@ -272,16 +282,18 @@ def test_scores_on_training_recordings_come_with_a_warning(study, tmp_path, eval
     assert warning.startswith("warning: leaky: its model was trained on 200 of these 200 recordings")
 
 
-def test_the_model_is_asked_where_the_outputs_do_not_say(model_folder, few, tmp_path, evaluate):
+def test_the_model_is_asked_where_the_outputs_do_not_say(test_data, tmp_path, evaluate, monkeypatch):
+    monkeypatch.setattr(Fingerprints, "__contains__", lambda *_: True)  # as if trained on all of them
+    few = copy_patients(test_data, tmp_path / "few", patient_names(test_data)[:3])
     ours, theirs = tmp_path / "ours", write_outputs(tmp_path / "theirs", [few], murmur_at_av)
-    stethos("screen", few, "--model", model_folder, "--outputs", ours)
+    stethos("screen", few, "--outputs", ours)
     whole = evaluate(few, ours, "--by=site")
     for folder in (ours, theirs):
         (folder / "results.jsonl").unlink()
     assert evaluate(few, ours, "--json")["seen"] == {str(ours): None}
-    assert evaluate(few, ours, "--by=site", "--model", model_folder) == whole
+    assert evaluate(few, ours, "--by=site", "--model=shipped") == whole
     count = len(list(few.glob("*.wav")))
-    seen = evaluate(few, ours, theirs, "--model", model_folder, "--json")["seen"]
+    seen = evaluate(few, ours, theirs, "--model=shipped", "--json")["seen"]
     assert seen == {str(ours): {"seen": count, "recordings": count}, str(theirs): None}
     assert "theirs: the model gives other results" in evaluate.warnings
 
@@ -309,6 +321,16 @@ def test_a_missing_output_and_an_unfinished_run_are_named(study, tmp_path):
     assert "7.csv: No such file" in refusal("evaluate", study, "age", "good")
     (tmp_path / "good/.stethos-runs.json").write_text('{"3": null}')
     assert "did not finish" in refusal("evaluate", study, "good")
+
+
+def test_an_output_in_another_format_is_not_taken_for_present(study, tmp_path, evaluate):
+    (tmp_path / "age/results.jsonl").unlink()
+    path = tmp_path / "age/7.csv"
+    path.write_text(path.read_text().replace(",", ";"))
+    assert "7.csv: its second line should name the classes" in refusal("evaluate", study, "age")
+    path.write_text("#7\n\n\n\n")  # what the Challenge's script writes where an entry fails
+    assert "100 labelled patients" in evaluate(study, "age")
+    assert "counts as Present or Abnormal" in evaluate.warnings
 
 
 def test_it_needs_only_the_plain_install(study):

@@ -119,6 +119,15 @@ def test_a_persons_second_visit_does_not_narrow_the_interval():
         assert twice[name].high - twice[name].low == pytest.approx(once[name].high - once[name].low, rel=0.07)
 
 
+def test_a_baseline_below_chance_does_not_inflate_the_gain():
+    people = np.arange(40)
+    truth = people % 2 == 0
+    baseline = Baseline.fit(encode([{"group": f"pair {person // 2}"} for person in people]), truth, people)
+    assert baseline.predictions.auroc() < 0.3  # each held-out person's twin has the other label
+    audio = BinaryPredictions(truth, truth, 0.1 + 0.8 * truth)
+    assert conclusion(audio, baseline, one_each(40), people, "group").startswith("The audio adds +0.500 (")
+
+
 def coverage(study):
     """For each kind of estimate that a random study gives with its true value: how often it holds that."""
     rng, held = np.random.default_rng(0), defaultdict(list)

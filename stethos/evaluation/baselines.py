@@ -68,14 +68,16 @@ class Baseline:
             return None
         folds = draw_folds(people, truth.astype(str).tolist(), FOLDS, seed=0)
         predictions = _out_of_fold(learner or logistic_regression, features, truth, folds)
-        if learner:
-            useful = predictions.auroc() > 0.5  # a learner that does worse than guessing knows nothing
-            features = useful * _scaled_logits(predictions)
-        return cls(predictions, folds, features)
+        return cls(predictions, folds, _scaled_logits(predictions) if learner else features)
+
+    @property
+    def useful(self) -> bool:
+        """On features that tell nothing, cross-validation does worse than guessing."""
+        return self.predictions.auroc() > 0.5
 
     def with_audio(self, audio: BinaryPredictions) -> BinaryPredictions:
         """The same regression on the same folds, with the audio's probability as one more feature."""
-        features = np.column_stack([self.features, _scaled_logits(audio)])
+        features = np.column_stack([self.useful * self.features, _scaled_logits(audio)])
         return _out_of_fold(logistic_regression, features, audio.truth, self.folds)
 
 
@@ -113,7 +115,8 @@ def conclusion(
     # A regression can gain by turning a bad score round, so the audio also has to beat chance by itself.
     if not area_of(audio).low > 0.5:
         return f"The audio adds nothing measurable to {known}: by itself it does not beat chance."
-    gain = area_of(baseline.with_audio(audio)) - area_of(baseline.predictions)
+    without_audio = baseline.predictions if baseline.useful else best_constant(audio.truth)
+    gain = area_of(baseline.with_audio(audio)) - area_of(without_audio)
     if gain.low > 0:
         return f"The audio adds {gain} to the {area} of {known}. It may still reflect only the device."
     return f"The audio adds nothing measurable to {known}: the {area} changes by {gain}."

@@ -3,19 +3,22 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stethos.challenge.scorer import by_task, read_outputs
+from stethos.challenge.outputs import read_output
+from stethos.challenge.scorer import COLUMNS, by_task, read_outputs
 from stethos.errors import StethosError
 from stethos.evaluation.cases import CLASS_TARGETS, PRESENT, Sample, as_targets
 from stethos.inference.results_file import RESULTS, read_results
 from stethos.io.console import Console
+from stethos.io.files import read_text
 from stethos.io.tables import column_name
 from stethos.metrics import BinaryPredictions
-from stethos.types import CLASSES, Murmur, Outcome, Patient
+from stethos.types import CLASSES, Array, Murmur, Outcome, Patient
 
 Result = Mapping[str, Any]  # a patient's or a recording's, as `stethos screen --json` prints it
 Answers = dict[str, tuple[bool, float]]  # by target: the label and the probability
@@ -98,6 +101,7 @@ def _read_outputs(folder: Path, patients: Sequence[Patient], console: Console) -
     labels, probabilities = read_outputs(paths, console)
     if len(wrong := np.flatnonzero(((probabilities < 0) | (probabilities > 1)).any(axis=1))):
         raise StethosError(f"{paths[wrong[0]]}: some of its probabilities are not from 0 to 1")
+    _check_labels(paths, labels, console)
     murmurs, outcomes = by_task(labels, labels, probabilities)
     return [
         {
@@ -107,6 +111,21 @@ def _read_outputs(folder: Path, patients: Sequence[Patient], console: Console) -
         }
         for murmur, outcome, row in zip(murmurs.labels, outcomes.labels, probabilities, strict=True)
     ]
+
+
+def _check_labels(paths: Sequence[Path], labels: Array, console: Console) -> None:
+    """An entry may give no answer, or several. A file that was saved in another format is refused."""
+    marks = (task.sum(axis=1) for task in np.split(labels, [len(Murmur)], axis=1))
+    unclear = list(compress(paths, np.logical_or(*(count != 1 for count in marks))))
+    for path in unclear:
+        names = {name.casefold() for name in read_output(path).classes}
+        if not names & COLUMNS.keys() and any(line.strip() for line in read_text(path).splitlines()[1:]):
+            raise StethosError(f"{path}: its second line should name the classes, as in {','.join(CLASSES)}")
+    if unclear:
+        console.warn(
+            f"{len(unclear)} output file(s), such as {unclear[0]}, do not mark exactly one murmur and one "
+            "outcome. As in the Challenge, that counts as Present or Abnormal"
+        )
 
 
 def _agree(result: Result, output: Result) -> bool:
