@@ -1,0 +1,1 @@
+"""The app behind `stethos serve`: its store, its HTTP interface and its pages."""

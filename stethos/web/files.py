@@ -1,0 +1,39 @@
+"""Users' files on their way into the app. Their names are only shown, and never opened."""
+
+import io
+from pathlib import Path, PurePosixPath
+
+from stethos import audio
+from stethos.errors import StethosError, printable
+from stethos.io.files import size_of
+from stethos.io.wfdb_records import header_of
+from stethos.types import RATES_HZ
+
+
+class NamedBytes(io.BytesIO):
+    """An upload as an open file."""
+
+    def __init__(self, content: bytes, name: str):
+        super().__init__(content)
+        self.name = last_part(name)
+
+
+def last_part(name: str) -> str:
+    return printable(PurePosixPath(name.replace("\\", "/")).name) or "recording"
+
+
+def file_contents(path: Path) -> list[tuple[str, bytes | None]]:
+    """A name and the bytes to store, or None if the file is missing.
+
+    A WFDB record is several files that refer to each other by name, so each of its sounds becomes a WAV.
+    """
+    try:
+        size_of(path)
+    except (OSError, StethosError):
+        return [(path.name, None)]
+    if not header_of(path):
+        return [(path.name, path.read_bytes())]
+    return [
+        (f"{path.stem}.wav", audio.encode(audio.mono(track.samples), track.rate_hz, "wav", "pcm_f32le", 0))
+        for track in audio.read_tracks(path, RATES_HZ[-1])
+    ]
