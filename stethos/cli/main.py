@@ -11,12 +11,13 @@ from stethos.cli import (
     export,
     pretrain,
     screen,
+    serve,
     synthesise,
     train,
 )
 from stethos.cli.parser import CommandLine
 
-COMMANDS = (screen, demo, check, train, calibrate, evaluate, export, pretrain, download, synthesise)
+COMMANDS = (screen, serve, demo, check, train, calibrate, evaluate, export, pretrain, download, synthesise)
 
 
 def main(words: Sequence[str] | None = None) -> None:
