@@ -1,0 +1,313 @@
+"""The app's pages in Chromium, against the real server, with real recordings as the microphone."""
+
+import csv
+import re
+import resource
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks.app_client import CHROMIUM, as_microphone, launch_chromium, serving
+from tests.support import ROOT, save, screened
+
+EXAMPLES = ROOT / "stethos/examples"
+HOSTILE = '<img src=x onerror="document.title=1">'
+# Lets a test see the microphone that the page has opened.
+WATCH = """
+if (navigator.mediaDevices) {
+    const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+    navigator.mediaDevices.getUserMedia = async (wanted) => {
+        const stream = await open(wanted);
+        window.track = stream.getAudioTracks()[0];
+        return stream;
+    };
+}
+"""
+UNNAMED_CONTROLS = (
+    r"^\s*- (button|textbox|combobox|radio|checkbox|link|searchbox|slider|progressbar)( \[|:|$)"
+)
+
+
+@pytest.fixture(scope="module")
+def microphone(tmp_path_factory):
+    path = tmp_path_factory.mktemp("microphone") / "sound.wav"
+    path.write_bytes(as_microphone(EXAMPLES / "9979_TV.flac"))
+    return path
+
+
+@pytest.fixture(scope="module")
+def browser(microphone):
+    if not CHROMIUM:
+        pytest.skip("Chromium is not installed")
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright:
+        yield launch_chromium(playwright, microphone)
+
+
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("app"), "--add", EXAMPLES) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(permissions=["microphone"], viewport={"width": 1366, "height": 700})
+    context.add_init_script(WATCH)
+    faults = []
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+    context.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
+    yield context.new_page()
+    context.close()
+    assert faults == []
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def open_new_patient(page, app, id_):
+    key = app.call("POST", "patients", {"id": id_})["key"]
+    page.goto(f"{app.link}#/patients/{key}")
+    expect(page.locator(".headline")).to_have_text("Ready to record")
+    return key
+
+
+def wait_until_recorded(page, seconds):
+    at_least = "|".join(map(str, range(int(seconds), 61)))
+    expect(page.locator("#length")).to_have_text(re.compile(f"^({at_least}) s"))
+
+
+def assert_controls_have_names(page):
+    assert re.findall(UNNAMED_CONTROLS, page.locator("body").aria_snapshot(), re.MULTILINE) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "murmur"), [("9979_TV.flac", "Present"), ("49678_PV.flac", "Absent")])
+def test_a_recording_by_keyboard_gets_its_files_verdict(page, app, microphone, capsys, name, murmur):
+    (expected,) = screened(capsys, EXAMPLES / name)
+    (of_file,) = expected["recordings"]
+    microphone.write_bytes(as_microphone(EXAMPLES / name))
+    page.goto(f"{app.link}#/new")
+    expect(page.get_by_role("textbox", name="Patient id")).to_be_focused()
+    page.keyboard.type(f"by microphone {name}\n")
+    expect(button(page, "Record")).to_be_focused()
+    page.keyboard.press("Space")
+
+    wait_until_recorded(page, 8)
+    expect(page.locator("#quality")).to_contain_text("Good sound")
+    live_rate = int(page.locator("#heart-rate").inner_text().removesuffix("/min"))
+    assert live_rate == pytest.approx(of_file["heart_rate"], rel=0.1)
+    assert "murmur" not in page.locator("main").inner_text().lower()
+    settings = page.evaluate("track.getSettings()")
+    assert not any(settings[name] for name in ("echoCancellation", "noiseSuppression", "autoGainControl"))
+    assert_controls_have_names(page)
+    wait_until_recorded(page, of_file["duration_s"])
+    page.keyboard.press("Space")
+
+    expect(page.locator("#result .patient")).to_have_attribute("data-step", expected["next_step"])
+    expect(page.get_by_role("radio", name="pulmonary")).to_be_checked()
+    result = app.call("GET", f"patients/{page.url.split('/')[-1]}")["result"]
+    assert result["murmur"] == expected["murmur"] == murmur
+    assert result["probabilities"]["Present"] == pytest.approx(expected["probabilities"]["Present"], abs=0.1)
+    assert page.evaluate("track.readyState") == "ended"
+
+
+@pytest.mark.slow
+def test_poor_sound_is_explained_while_recording_and_its_site_stays_chosen(page, app, microphone, tmp_path):
+    microphone.write_bytes(
+        as_microphone(save(tmp_path / "hiss.wav", np.random.default_rng(0).normal(size=40_000)))
+    )
+    open_new_patient(page, app, "noisy")
+    button(page, "Record").click()
+    expect(page.locator("#quality")).to_contain_text(re.compile("Poor sound .*[Hh]eart"))
+    button(page, "Stop").click()
+    expect(page.locator(".headline")).to_contain_text("Record again")
+    expect(page.get_by_role("radio", name="aortic area (AV): poor sound")).to_be_checked()
+
+
+def test_from_files_to_a_review_and_exports(page, app):
+    page.goto(f"{app.link}#/new")
+    page.get_by_role("textbox", name="Patient id").fill(HOSTILE)
+    assert app.token not in page.url
+    assert_controls_have_names(page)
+    button(page, "Start screening").click()
+    expect(button(page, "Record")).to_be_visible()
+    page.locator("#files").set_input_files(
+        [EXAMPLES / "9979_AV.flac", EXAMPLES / "9979_TV.flac", EXAMPLES / "CREDIT.md"]
+    )
+    expect(page.locator("#recorder-problem")).to_contain_text("Not added: CREDIT.md")
+    expect(page.locator(".headline")).to_contain_text("Refer")
+    expect(page.locator(".headline")).to_be_in_viewport()
+
+    page.get_by_text("not reviewed yet").click()
+    page.get_by_role("radio", name="Murmur present").check()
+    page.get_by_role("checkbox", name="TV").check()
+    page.get_by_role("textbox", name="Note").fill(HOSTILE)
+    assert_controls_have_names(page)
+    button(page, "Save review").click()
+    expect(page.locator("#review-state")).to_contain_text("murmur present")
+    page.emulate_media(media="print")
+    expect(page.get_by_text("Clinician's review: Murmur present. Note")).to_be_visible()
+    expect(page.locator("#recorder")).to_be_hidden()
+    page.emulate_media(media="screen")
+
+    page.get_by_role("link", name="Patients").click()
+    page.get_by_role("searchbox").fill("onerror")
+    expect(page.locator("#list tbody th")).to_have_text([HOSTILE])
+    assert page.title() == "Patients - Stethos"
+    with page.expect_download() as table:
+        button(page, "Export results (CSV)").click()
+    rows = csv.DictReader(table.value.path().read_text().splitlines())
+    assert [row["clinician_murmur"] for row in rows if row["patient"] == HOSTILE] == ["Present"] * 2
+    with page.expect_download() as archive:
+        button(page, "Export labelled recordings").click()
+    assert "stethos-data/labels.csv" in zipfile.ZipFile(archive.value.path()).namelist()
+
+
+@pytest.mark.slow
+def test_a_dropped_file_goes_to_the_marked_site_and_a_patient_can_be_corrected_and_deleted(page, app):
+    key = open_new_patient(page, app, "mistyped")
+    page.get_by_role("radio", name="mitral").check()
+    drop = """(bytes) => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([new Uint8Array(bytes)], "rec001.flac"));
+        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+    }"""
+    page.evaluate(drop, list((EXAMPLES / "49678_MV.flac").read_bytes()))
+    expect(page.locator("#saved")).to_have_text("Saved rec001.flac, as the mitral area (MV).")
+    button(page, "Correct").click()
+    page.get_by_role("textbox", name="Patient id").fill("corrected")
+    page.get_by_role("textbox", name="Weight").fill("900")
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Weight '900'")
+    page.get_by_role("textbox", name="Weight").fill("29")
+    button(page, "Save").click()
+    expect(page.locator(".banner")).to_contain_text("Patient corrected 29 kg")
+    button(page, "Delete").click()
+    button(page, "Delete patient").click()
+    expect(page.get_by_role("heading", name="Patients")).to_be_visible()
+    assert not (app.folder / "audio" / key).exists()
+
+
+@pytest.mark.slow
+def test_a_recording_outlasts_a_killed_server_and_a_closed_tab(page, microphone, tmp_path):
+    microphone.write_bytes(as_microphone(EXAMPLES / "9979_TV.flac"))
+    with serving(tmp_path) as first:
+        key = open_new_patient(page, first, "unlucky")
+    button(page, "Record").click()
+    wait_until_recorded(page, 3)
+    button(page, "Stop").click()
+    expect(page.locator("#outbox")).to_contain_text("The recording is kept in this browser")
+    expect(page.locator(".headline")).to_have_text("No result yet")
+    tabs = [page.context.new_page() for _ in range(2)]
+    page.close()
+    with serving(tmp_path, port=first.host.split(":")[1]) as second:
+        for tab in tabs:  # a reload has no token in its address
+            tab.goto(f"http://{second.host}/#/patients/{key}", wait_until="commit")
+        for tab in tabs:
+            expect(tab.locator("#result .recording")).to_have_count(1)
+        assert len(second.call("GET", f"patients/{key}")["recordings"]) == 1
+
+
+@pytest.mark.slow
+def test_a_full_disk_is_shown_and_the_recording_is_saved_once_there_is_room(page, app):
+    open_new_patient(page, app, "no room")
+    limits = resource.prlimit(app.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(app.process.pid, resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        page.locator("#files").set_input_files(EXAMPLES / "9979_TV.flac")
+        expect(page.locator("#outbox")).to_contain_text("The disk is full")
+    finally:
+        resource.prlimit(app.process.pid, resource.RLIMIT_FSIZE, limits)
+    expect(page.locator(".headline")).to_contain_text("Refer")
+    expect(page.locator("#outbox")).to_be_empty()
+
+
+@pytest.mark.slow
+def test_a_review_from_another_tab_is_not_overwritten_unseen(page, app):
+    key = open_new_patient(page, app, "reviewed twice")
+    app.upload(key, (EXAMPLES / "9979_TV.flac").read_bytes())
+    tabs = {"first opinion": page.context.new_page(), "second opinion": page.context.new_page()}
+    for note, tab in tabs.items():
+        tab.goto(page.url)
+        tab.get_by_text("not reviewed yet").click()
+        tab.get_by_role("textbox", name="Note").fill(note)
+    first, second = tabs.values()
+    button(first, "Save review").click()
+    expect(second.locator("#review-state")).to_contain_text("no murmur label")
+    button(second, "Save review").click()
+    expect(second.locator("#review .problem")).to_contain_text("first opinion")
+    expect(second.get_by_role("textbox", name="Note")).to_have_value("second opinion")
+    assert app.call("GET", f"patients/{key}")["review"]["note"] == "first opinion"
+    button(second, "Save review").click()
+    expect(first.get_by_role("textbox", name="Note")).to_have_value("second opinion")
+
+
+def test_a_denied_or_missing_microphone_gets_advice(page, app):
+    page.context.clear_permissions()
+    open_new_patient(page, app, "no microphone")
+    button(page, "Record").click()
+    expect(page.locator("#recorder-problem")).to_contain_text("allow the microphone")
+    page.evaluate(
+        """() => {
+        navigator.mediaDevices.getUserMedia = () => Promise.reject(new DOMException("", "NotFoundError"));
+    }"""
+    )
+    button(page, "Record").click()
+    expect(page.locator("#recorder-problem")).to_contain_text("Plug it in")
+
+
+@pytest.mark.slow
+def test_the_chosen_input_is_used_and_processing_that_stays_on_is_named(page, app):
+    open_new_patient(page, app, "stubborn browser")
+    page.get_by_label("Input").select_option(label="Fake Audio Input 2")
+    page.reload()
+    expect(page.get_by_label("Input").locator("option:checked")).to_have_text("Fake Audio Input 2")
+    page.evaluate("""() => {
+        const open = navigator.mediaDevices.getUserMedia;
+        navigator.mediaDevices.getUserMedia = ({ audio }) =>
+            open({ audio: { ...audio, noiseSuppression: true } });
+    }""")
+    button(page, "Record").click()
+    expect(page.locator("#recorder-problem")).to_contain_text("will not turn off its noise suppression.")
+    assert page.evaluate("track.label") == "Fake Audio Input 2"
+    wait_until_recorded(page, 1)
+    page.evaluate("track.dispatchEvent(new Event('ended'))")  # as when it is unplugged
+    expect(page.locator("#recorder-problem")).to_contain_text("disconnected")
+    expect(page.locator("#recordings")).to_contain_text("(with noise suppression).wav")
+
+
+@pytest.mark.slow
+def test_a_folder_of_version_1_shows_its_own_models_result_until_asked(page, tmp_path):
+    with serving(shutil.copytree(ROOT / "tests/app-1", tmp_path / "old")) as app:
+        page.goto(app.link)
+        button(page, "S1").click()
+        expect(page.get_by_text("This result is from model 000001")).to_be_visible()
+        button(page.locator(".recording").first, "Play").click()
+        expect(page.get_by_role("button", name="Pause")).to_be_visible()
+        button(page, "Screen again").click()
+        expect(page.get_by_text("model 000001 said: murmur present")).to_be_visible()
+        button(page, "Quit").click()
+        button(page, "Quit Stethos").click()
+        expect(page.get_by_text("Stethos has stopped")).to_be_visible()
+        assert app.process.wait(10) == 0
+
+
+@pytest.mark.slow
+def test_on_a_phone_the_next_step_is_in_sight_and_the_docs_can_screen_a_file(page, app):
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(app.link)
+    button(page, "9979").click()
+    expect(page.locator(".headline")).to_be_in_viewport(ratio=1)
+    page.locator(".recording").last.scroll_into_view_if_needed()
+    expect(page.locator(".headline")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.get_by_role("link", name="HTTP interface").click()
+    page.get_by_label("Try it").set_input_files(EXAMPLES / "9979_TV.flac")
+    button(page, "Send").click()
+    expect(page.get_by_role("status")).to_contain_text('"next_step": "refer"')
