@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test image-check wheel-check weights
+# One thread for each of two processes. A file's tests stay together, since they share models.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+.PHONY: demo test test-slow image-check wheel-check weights
 
 demo: $(READY)
 	$(BIN)/stethos synthesise demo/training_data --patients 90 --seed 1
@@ -16,8 +19,12 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(PYTEST) -m "not slow"
+
+test-slow: $(READY)
+	$(PYTEST) -m slow
 
 image-check: $(READY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/image-check
@@ -31,5 +38,5 @@ weights: $(READY)
 
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --requirement requirements.txt --editable '.[train,dev]'
 	touch $@
