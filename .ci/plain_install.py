@@ -1,4 +1,4 @@
-"""The steps of wheel-check that need more than a command. It runs this in its folder, in the plain install."""
+"""The steps that need more than a command. wheel-check runs this in its folder, in the plain install."""
 
 import json
 import re
@@ -27,7 +27,9 @@ def screen_through_the_app() -> None:
     fetch = build_opener(ProxyHandler({})).open
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            address, token = re.search(r"(http://127.0.0.1:\d+)/\?token=(\S+)", server.stdout.readline()).groups()
+            address, token = re.search(
+                r"(http://127.0.0.1:\d+)/\?token=(\S+)", server.stdout.readline()
+            ).groups()
             headers = {"Authorization": f"Bearer {token}"}
             page = fetch(Request(f"{address}/", headers=headers), timeout=120).read().decode()
             files = re.findall(r'"/?((?:static|viewer)/[\w.-]+)"', page)
@@ -35,8 +37,8 @@ def screen_through_the_app() -> None:
             for name in files:  # a file that the wheel lacks raises
                 fetch(Request(f"{address}/{name}", headers=headers), timeout=120).read()
 
-            start = f'--cut-here\r\nContent-Disposition: form-data; name="files"; filename="{MURMUR.name}"\r\n\r\n'
-            form = start.encode() + MURMUR.read_bytes() + b"\r\n--cut-here--\r\n"
+            field = f'Content-Disposition: form-data; name="files"; filename="{MURMUR.name}"'
+            form = f"--cut-here\r\n{field}\r\n\r\n".encode() + MURMUR.read_bytes() + b"\r\n--cut-here--\r\n"
             headers["Content-Type"] = "multipart/form-data; boundary=cut-here"
             answer = json.load(fetch(Request(f"{address}/api/screen", form, headers), timeout=120))
             assert answer["next_step"] == "refer"

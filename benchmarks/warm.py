@@ -12,6 +12,7 @@ import torch
 
 import stethos
 from covid.config import PRESETS as COUGH_PRESETS
+from covid.corpus import Sounds
 from covid.task import CoughTask
 from stethos.datasets.examples import load_examples
 from stethos.datasets.folders import read_dataset
@@ -45,10 +46,9 @@ def training_step(task: Task[Network], settings: Settings) -> Callable[[], objec
 
 def cough_step(preset: str, batch_size: int) -> Callable[[], object]:
     config = replace(COUGH_PRESETS[preset], batch_size=batch_size, accumulation=1)
-    tape = np.random.default_rng(0).integers(-999, 999, 32_000, dtype=np.int16)
-    return training_step(
-        CoughTask(tape, np.array([[0, len(tape)]]), np.ones(1, bool), np.ones(1), config), config
-    )
+    samples = np.random.default_rng(0).integers(-999, 999, 32_000, dtype=np.int16)
+    sounds = Sounds(samples, np.array([[0, len(samples)]]))
+    return training_step(CoughTask(sounds, np.ones(1, bool), np.ones(1), np.zeros(1), config), config)
 
 
 def main() -> None:
@@ -61,8 +61,8 @@ def main() -> None:
         examples = load_examples(read_dataset(Path(folder)), config.rate_hz, Console(0), choose_channel)
     heart = HeartTask(Sampler.of(examples, config), np.ones(len(examples)), config)
     times_s = {
-        "model.screen, a 20 s recording": seconds(lambda: model.screen([recording])),
-        "  with beats and heart rate": seconds(lambda: model.screen([recording]).as_dict()),
+        "model.screen, a 20 s recording": seconds(lambda: model.screen([recording]), times=100),
+        "  with beats and heart rate": seconds(lambda: model.screen([recording]).as_dict(), times=100),
         "Heart training, a step of 32 crops": seconds(training_step(heart, config)),
         "Cough training, a clip: default": seconds(cough_step("default", 32)) / 32,
         "Cough training, a clip: paper": seconds(cough_step("paper", 2), times=3) / 2,

@@ -1,8 +1,10 @@
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from scipy.io import savemat, wavfile
 
@@ -19,6 +21,26 @@ from tests.support import (
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test is slow if one of its fixtures is."""
+    for item in items:
+        if {"model_folder", "paper_model", "real_data"}.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+def made_once(folders, name, make):
+    """A folder that the test processes of one run share. The first to need it makes it."""
+    own = folders.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / name
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            unfinished = folders.mktemp(name)
+            make(unfinished)
+            unfinished.rename(folder)
+    return folder
 
 
 def synthesise(folders, patients, seed):
@@ -45,10 +67,23 @@ def few(training_data, tmp_path):
 
 @pytest.fixture(scope="session")
 def model_folder(training_data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained") / "model"
-    done = succeed("train_model.py", training_data, folder, 0, STETHOS_PRESET="quick")
-    assert (done.stdout, done.stderr) == ("", "")
-    return folder
+    def train(folder):
+        done = succeed("train_model.py", training_data, folder, 0, STETHOS_PRESET="quick")
+        assert (done.stdout, done.stderr) == ("", "")
+
+    return made_once(tmp_path_factory, "quick-model", train)
+
+
+@pytest.fixture(scope="session")
+def paper_model(test_data, tmp_path_factory):
+    """The `paper` preset after two steps from its shipped encoder."""
+
+    def train(folder):
+        settings = ["epochs=1", "min_steps=2", "batch_size=4", "learning_rate=1e-5"]
+        data = copy_patients(test_data, tmp_path_factory.mktemp("six"), patient_names(test_data)[:6])
+        stethos("train", data, folder, "--preset=paper", settings=settings)
+
+    return made_once(tmp_path_factory, "paper-model", train)
 
 
 @pytest.fixture(scope="session")
@@ -61,9 +96,10 @@ def outputs(model_folder, test_data, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("real")
-    subprocess.run([sys.executable, shared("data/unpack"), folder], check=True, capture_output=True)
-    return folder
+    def unpack(folder):
+        subprocess.run([sys.executable, shared("data/unpack"), folder], check=True, capture_output=True)
+
+    return made_once(tmp_path_factory, "real-data", unpack)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """What several test modules need: running commands as users do, and making data to run them on."""
 
+import csv
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from scipy.io import wavfile
 
 from covid.cli import main as covid_main
@@ -21,7 +23,12 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 RATE_HZ = 4000
 GIVEN_WHEN_HIDDEN = ("#Age", "#Sex", "#Height", "#Weight", "#Pregnancy status")
-TINY = ["folds=2", "epochs=2", "min_steps=4", "batch_size=4", "width=16", "blocks=1", "pretrained="]
+# Each architecture costs a process ten seconds to export, so this one is that of the stored format-1 model.
+TINY = [
+    *("folds=2", "epochs=2", "min_steps=4", "batch_size=4"),
+    *("crop_s=2", "width=16", "blocks=1", "feed_forward=16", "pretrained="),
+]
+FORMAT_1 = ROOT / "tests/format-1"  # trained on synthetic sounds, and never to be made again
 
 
 def script(name, *arguments, **environment):
@@ -37,6 +44,13 @@ def succeed(name, *arguments, **environment):
 
 def stethos(*arguments, settings=()):
     main([*map(str, arguments), *(f"--set={setting}" for setting in settings), "--verbosity=0"])
+
+
+def messages(capsys, *arguments, settings=()):
+    """What a command says while it works, at the usual verbosity."""
+    capsys.readouterr()
+    main([*map(str, arguments), *(f"--set={setting}" for setting in settings)])
+    return capsys.readouterr().err
 
 
 def refusal(*arguments, settings=(), command=stethos):
@@ -80,6 +94,18 @@ def as_hidden(text):
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def tensors(folder, prefix=""):
+    """The stored weights whose names start with the prefix, without it."""
+    (path,) = folder.glob("*.safetensors")
+    stored = safetensors.numpy.load_file(path)
+    return {name.removeprefix(prefix): stored[name].tolist() for name in stored if name.startswith(prefix)}
+
+
+def training_log(folder):
+    (path,) = folder.glob("log.*.csv")
+    return list(csv.DictReader(path.read_text().splitlines()))
 
 
 def heart_sound(seed=0, seconds=10, per_minute=95, **traits):

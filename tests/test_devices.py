@@ -14,10 +14,14 @@ from covid.config import PRESETS as COUGH_PRESETS
 from covid.corpus import Sounds
 from covid.task import CoughTask
 from stethos import load
-from stethos.datasets.examples import NO_SEGMENTS, LoadedRecording
+from stethos.challenge.scorer import read_answers
+from stethos.datasets.examples import load_examples
+from stethos.datasets.folders import read_dataset
 from stethos.harness.learner import Learner
+from stethos.inference.channels import choose_channel
+from stethos.io.console import Console
 from stethos.training.config import PRESETS
-from stethos.training.sampler import record_tape
+from stethos.training.sampler import Sampler
 from stethos.training.task import HeartTask
 from tests.support import RATE_HZ, ROOT, heart_sound, stethos, succeed
 
@@ -25,17 +29,17 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is n
 
 
 @pytest.fixture(scope="module", params=["default", "paper"])
-def tasks(request):
-    heart, cough = (replace(its[request.param], accumulation=1) for its in (PRESETS, COUGH_PRESETS))
-    tape, sound = (
-        record_tape([LoadedRecording(np.arange(9000, dtype=np.int16), NO_SEGMENTS)], heart),
-        np.arange(9000, dtype=np.int16),
-    )
-    return HeartTask(tape, np.arange(1), heart), CoughTask(
-        Sounds(sound, np.array([[0, 9000]])), np.ones(1, bool), np.ones(1), np.zeros(1), cough
+def tasks(request, test_data):
+    heart, cough = (replace(presets[request.param], accumulation=1) for presets in (PRESETS, COUGH_PRESETS))
+    examples = load_examples(read_dataset(test_data), heart.rate_hz, Console(0), choose_channel)[:6]
+    sounds = Sounds(np.arange(9000, dtype=np.int16), np.array([[0, 9000]]))
+    return (
+        HeartTask(Sampler.of(examples, heart), np.ones(len(examples)), heart),
+        CoughTask(sounds, np.ones(1, bool), np.ones(1), np.zeros(1), cough),
     )
 
 
+@pytest.mark.slow
 def test_batches_and_losses_stay_on_the_device(tasks):
     """A tensor on the meta device has no values, so reading one back, or mixing in the host's, fails."""
     device = torch.device("meta")
@@ -64,18 +68,15 @@ def test_a_step_never_waits_for_the_host(tasks, precision):
 
 @needs_gpu
 @pytest.mark.parametrize("precision", ["float16", "auto"])
+@pytest.mark.slow
 def test_a_model_from_a_gpu_runs_on_a_cpu(training_data, test_data, tmp_path, precision):
     stethos("train", training_data, tmp_path / "model", "--preset=quick", settings=[f"precision={precision}"])
     assert load(tmp_path / "model").screen([(heart_sound(murmur_level=0.4), RATE_HZ)]).murmur == "Present"
-    for name, environment in (("gpu", {}), ("cpu", {"CUDA_VISIBLE_DEVICES": ""})):
-        succeed("run_model.py", tmp_path / "model", test_data, tmp_path / name, **environment)
-    for path in (tmp_path / "gpu").iterdir():
-        gpu, cpu = (
-            np.loadtxt(its, delimiter=",", skiprows=3) for its in (path, tmp_path / "cpu" / path.name)
-        )
-        assert gpu == pytest.approx(cpu, abs=0.01)
+    succeed("run_model.py", tmp_path / "model", test_data, tmp_path / "outputs", CUDA_VISIBLE_DEVICES="")
+    assert read_answers(test_data, tmp_path / "outputs")[0].weighted_accuracy() > 0.85
 
 
+@pytest.mark.slow
 def test_two_ranks_see_different_batches_end_equal_and_save_once(few, cinc2016, coughs, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

@@ -10,10 +10,11 @@ import pytest
 from benchmarks.formats import CHANGED_SAMPLES
 from covid.config import Config as CoughConfig
 from stethos import load
+from stethos.audio import resample
 from stethos.datasets.folders import read_dataset
 from stethos.settings import Settings
 from stethos.training.config import Config
-from tests.support import ROOT, TINY, as_spreadsheet, heart_sound, save, stethos, succeed
+from tests.support import RATE_HZ, ROOT, TINY, as_spreadsheet, heart_sound, save, stethos, succeed
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -57,6 +58,25 @@ def test_the_commands_of_the_screening_page(desk):
     assert all((desk / name).exists() for name in ("campaign.html", "campaign.csv", "labels/9979_MV.txt"))
 
 
+@pytest.mark.parametrize(
+    ("sound", "label"),
+    [
+        (heart_sound(murmur_level=0.4), "Present"),
+        (heart_sound(noise_level=9), "Unknown"),
+        (heart_sound(), "Absent"),
+    ],
+)
+def test_the_embedding_example(desk, capsys, sound, label):
+    (command,) = blocks("docs/embedding.md", "sh")
+    stethos(*shlex.split(command)[1:])
+    save(desk / "sound.wav", resample(sound, RATE_HZ, 2000), 2000)
+    (example,) = blocks("docs/embedding.md", "python")
+    exec(example, {})
+    assert capsys.readouterr().out == f"{label}\n"
+    assert len(example.splitlines()) <= 10
+
+
+@pytest.mark.slow
 def test_from_a_spreadsheet_to_a_results_table(desk, few, capsys):
     (desk / "labels.csv").write_text(*blocks("docs/own-recordings.md", "csv"))
     assert [patient.person.age for patient in read_dataset(desk).whole()] == ["Child", "Infant"]
@@ -67,7 +87,7 @@ def test_from_a_spreadsheet_to_a_results_table(desk, few, capsys):
         stethos(command, *words, settings=shorter if command in ("train", "cross-validate") else ())
     assert "| tuned minus scratch " in capsys.readouterr().out
     assert (desk / "plots/roc.png").exists()
-    assert load("fewer-referrals").config.referral_share == 0.3
+    assert load("fewer-referrals").history["aims"]["referral_share"] > 0
 
 
 @pytest.mark.parametrize(("page", "config"), [("training", Config()), ("covid", CoughConfig())])

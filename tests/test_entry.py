@@ -1,6 +1,5 @@
 """The Challenge's three commands, run as the organisers run them."""
 
-import csv
 import json
 import shutil
 
@@ -10,6 +9,7 @@ from scipy.io import wavfile
 
 from stethos.challenge.outputs import read_output
 from stethos.challenge.scorer import read_answers
+from stethos.training.config import PRESETS
 from tests.support import (
     ROOT,
     as_hidden,
@@ -19,6 +19,7 @@ from tests.support import (
     patient_names,
     script,
     succeed,
+    training_log,
 )
 
 
@@ -72,11 +73,23 @@ def test_a_bad_recording_is_named_and_its_patient_referred(model_folder, test_da
 def test_the_model_folder_tells_how_it_was_made(model_folder):
     manifest = json.loads((model_folder / "manifest.json").read_text())
     assert manifest["history"]["trained_on"]["group"] == {"Synthetic": 72}
-    assert {path.suffix for path in model_folder.iterdir()} == {".json", ".csv", ".txt", ".safetensors"}
-    log = list(csv.DictReader((model_folder / manifest["files"]["log.csv"]).read_text().splitlines()))
-    assert len(log) == (manifest["settings"]["folds"] + 1) * manifest["settings"]["epochs"]
+    suffixes = {path.suffix for path in model_folder.iterdir()}
+    assert suffixes == {".json", ".csv", ".txt", ".safetensors", ".onnx"}
+    log = training_log(model_folder)
+    assert len(log) == (manifest["training"]["folds"] + 1) * manifest["training"]["epochs"]
     for loss in ("segmentation", "murmur", "outcome"):
         assert float(log[-1][loss]) < float(log[0][loss])
+
+
+def test_each_fold_has_a_validation_loss_for_each_epoch(model_folder):
+    log, config = training_log(model_folder), PRESETS["quick"]
+    *held_out, everyone = (
+        [row["validation"] for row in log if row["fold"] == str(fold)] for fold in range(config.folds + 1)
+    )
+    for losses in held_out:
+        assert len(set(map(float, losses))) == config.epochs
+        assert float(losses[-1]) < float(losses[0])
+    assert everyone == [""] * config.epochs  # the last network has nobody held out
 
 
 @pytest.mark.parametrize(
@@ -91,12 +104,12 @@ def test_the_model_folder_tells_how_it_was_made(model_folder):
         ("evaluate_model.py empty data", "empty", "no patient files"),
     ],
 )
-def test_a_bad_folder_gets_one_line(model_folder, test_data, tmp_path, command, culprit, cause):
+def test_a_bad_folder_gets_one_line(test_data, tmp_path, command, culprit, cause):
     (tmp_path / "empty").mkdir()
     (tmp_path / "broken").mkdir()
     (tmp_path / "broken/7.txt").write_text("7 2 4000\nAV 7_AV.hea 7_AV.wav\n")
     name, *folders = command.split()
-    done = script(name, *({"model": model_folder, "data": test_data}.get(f, tmp_path / f) for f in folders))
+    done = script(name, *({"model": "shipped", "data": test_data}.get(f, tmp_path / f) for f in folders))
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1
     assert culprit in line

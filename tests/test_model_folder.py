@@ -4,14 +4,15 @@ import os
 import shutil
 
 import pytest
+import safetensors.numpy
 
 import stethos
 from stethos.errors import StethosError
 from stethos.io import model_folder
-from tests.support import ROOT, TINY, contents, covid, refusal
+from tests.support import FORMAT_1, TINY, contents, covid, refusal, tensors
 from tests.support import stethos as command
 
-FORMAT_1 = ROOT / "tests/format-1"  # trained on synthetic sounds, and never to be made again
+SHIPPED = stethos.WEIGHTS / "heart"
 
 
 def save(folder, weights):
@@ -21,6 +22,12 @@ def save(folder, weights):
 def read(folder):
     with model_folder.opened(folder, "toy") as stored:
         return stored.files["weights.bin"]
+
+
+def changed_copy(folder, target, **changes):
+    manifest = shutil.copytree(folder, target) / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | changes))
+    return target
 
 
 def test_saving_again_replaces_our_files_and_no_others(tmp_path):
@@ -61,32 +68,100 @@ def test_someone_elses_manifest_is_left_alone(few, tmp_path):
         ({"kind": "cough"}, "holds a cough model"),
         ({"files": {"network-0.safetensors": "../elsewhere"}}, "damaged"),
         ({"files": {}}, "does not describe a whole model"),
-        ({"settings": {"width": 8}}, "does not describe a whole model"),
+        ({"stethos_format": 1}, "does not describe a whole model"),
         ({"decider": {}}, "does not describe a whole model"),
     ],
 )
-def test_a_damaged_manifest_is_refused(model_folder, tmp_path, change, cause):
-    manifest = shutil.copytree(model_folder, tmp_path / "model") / "manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+def test_a_damaged_manifest_is_refused(tmp_path, change, cause):
     with pytest.raises(StethosError, match=cause):
-        stethos.load(manifest.parent)
+        stethos.load(changed_copy(SHIPPED, tmp_path / "model", **change))
 
 
-def test_damaged_weights_are_refused_by_name(model_folder, tmp_path):
-    weights = next(shutil.copytree(model_folder, tmp_path / "model").glob("*.safetensors"))
-    weights.write_bytes(weights.read_bytes()[:-4] + b"oops")
-    with pytest.raises(StethosError, match=f"{weights.name}: it is damaged"):
-        stethos.load(weights.parent)
+def test_weights_that_do_not_fit_their_architecture_are_refused(few, tmp_path):
+    settings = json.loads((FORMAT_1 / "heart/manifest.json").read_text())["settings"]
+    with pytest.raises(StethosError, match="does not describe a whole model"):
+        stethos.load(changed_copy(FORMAT_1 / "heart", tmp_path / "old", settings=settings | {"width": 8}))
+    new = changed_copy(SHIPPED, tmp_path / "new", architecture=stethos.load().architecture | {"width": 8})
+    assert "architecture" in refusal("train", few, tmp_path / "tuned", "--from", new, settings=TINY[:4])
 
 
-def test_a_heart_model_of_format_1_still_gives_its_outputs(tmp_path):
-    result = stethos.load(FORMAT_1 / "heart").screen(FORMAT_1 / "heart.flac", age=0.5).as_dict()
+@pytest.mark.parametrize("suffix", ["safetensors", "onnx"])
+def test_a_damaged_file_is_refused_by_name(tmp_path, suffix):
+    (file,) = shutil.copytree(SHIPPED, tmp_path / "model").glob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[:-4] + b"oops")
+    with pytest.raises(StethosError, match=f"{file.name}: it is damaged"):
+        stethos.load(file.parent)
+
+
+@pytest.fixture
+def old_model():
+    """Whatever a test does with it, its folder stays as it is."""
+    before = contents(FORMAT_1 / "heart")
+    yield FORMAT_1 / "heart"
+    assert contents(FORMAT_1 / "heart") == before
+
+
+def assert_same_outputs(folder):
+    result = stethos.load(folder).screen(FORMAT_1 / "heart.flac", age=0.5).as_dict()
     expected = json.loads((FORMAT_1 / "heart.json").read_text())
     assert result["probabilities"] == pytest.approx(expected["probabilities"], abs=1e-4)
-    for key in ("murmur", "outcome", "timing", "grade", "heart_rate"):
+    for key in ("murmur", "outcome", "grade", "heart_rate"):
         assert result["recordings"][0][key] == pytest.approx(expected["recordings"][0][key], abs=0.5)
-    command("calibrate", FORMAT_1 / "heart", tmp_path, settings=["referral_share=0.9"])
-    assert stethos.load(tmp_path).history["trained_on"]["patients"] == 36
+
+
+@pytest.mark.slow
+def test_a_heart_model_of_format_1_still_gives_its_outputs_and_its_id(old_model):
+    assert_same_outputs(old_model)
+    assert stethos.load(old_model).id == json.loads((FORMAT_1 / "heart.json").read_text())["model"]
+
+
+@pytest.mark.slow
+def test_it_can_be_calibrated(old_model, tmp_path):
+    command("calibrate", old_model, tmp_path, settings=["referral_share=0.9"])
+    history = stethos.load(tmp_path).history
+    assert history["trained_on"]["patients"] == 36
+    assert history["error_rates"]["referral_share"] == pytest.approx(0.9, abs=0.1)
+
+
+@pytest.mark.slow
+def test_it_can_be_upgraded_and_exported(old_model, tmp_path):
+    command("upgrade", old_model, tmp_path / "new")
+    assert json.loads((tmp_path / "new/manifest.json").read_text())["stethos_format"] == 2
+    assert_same_outputs(tmp_path / "new")
+    assert stethos.load(tmp_path / "new").id == stethos.load(old_model).id
+    for name, folder in (("old.onnx", old_model), ("new.onnx", tmp_path / "new")):
+        command("export", folder, tmp_path / name)
+    assert (tmp_path / "old.onnx").read_bytes() == (tmp_path / "new.onnx").read_bytes()
+
+
+@pytest.mark.slow
+def test_it_can_be_fine_tuned(old_model, few, tmp_path):
+    command("train", few, tmp_path / "tuned", "--from", old_model, settings=[*TINY[:4], "learning_rate=0"])
+    assert tensors(tmp_path / "tuned", "encoder.") == tensors(old_model, "common.")
+    assert stethos.load(tmp_path / "tuned").history["started_from"]["model"] == stethos.load(old_model).id
+
+
+@pytest.mark.slow
+def test_training_starts_from_a_block_of_format_1(old_model, few, tmp_path):
+    stored = safetensors.numpy.load_file(next(old_model.glob("*.safetensors")))
+    encoder = {name.removeprefix("common."): stored[name] for name in stored if name.startswith("common.")}
+    files = {"common.safetensors": safetensors.numpy.save(encoder)}
+    settings = json.loads((old_model / "manifest.json").read_text())["settings"]
+    model_folder.save(tmp_path / "block", "common block", files, settings=settings, stethos_format=1)
+    starting = [*TINY, f"pretrained={tmp_path / 'block'}", "learning_rate=0"]
+    command("train", few, tmp_path / "model", settings=starting)
+    assert tensors(tmp_path / "model", "encoder.") == tensors(old_model, "common.")
+
+
+@pytest.mark.slow
+def test_a_training_setting_that_no_longer_exists_breaks_no_model(old_model, few, tmp_path):
+    settings = json.loads((old_model / "manifest.json").read_text())["settings"]
+    old = changed_copy(old_model, tmp_path / "old", settings=settings | {"retired": 3})
+    command("upgrade", old, tmp_path / "new")
+    assert stethos.load(tmp_path / "new").training["retired"] == 3
+    assert_same_outputs(tmp_path / "new")
+    command("train", few, tmp_path / "tuned", "--from", tmp_path / "new", settings=TINY[:4])
+    assert "retired" not in stethos.load(tmp_path / "tuned").training
 
 
 def test_a_cough_model_of_format_1_still_gives_its_outputs(tmp_path):

@@ -5,7 +5,9 @@ import csv
 import pytest
 
 from stethos.challenge.scorer import read_answers
-from stethos.datasets.examples import people_behind, read_cases
+from stethos.datasets.examples import load_examples, people_behind
+from stethos.datasets.folders import read_dataset
+from stethos.inference.channels import choose_channel
 from stethos.io.console import Console
 from stethos.training.config import Config
 from tests.support import as_hidden, copy_patients, edit_patients, shared, succeed
@@ -17,13 +19,13 @@ def table():
 
 
 def test_the_whole_release_loads(real_data, table):
-    cases = read_cases(real_data / "circor", Config(), Console(0))
-    recordings = [recording for case in cases for recording in case.recordings]
-    assert (len(cases), len(recordings)) == (753, 2522)
+    examples = load_examples(read_dataset(real_data / "circor"), Config.rate_hz, Console(0), choose_channel)
+    recordings = [recording for example in examples for recording in example.recordings]
+    assert (len(examples), len(recordings)) == (753, 2522)
     assert sum(len(recording.segments) == 0 for recording in recordings) == 1  # 50782_MV_1.tsv is broken
     person = {row["patient"]: row["person"] for row in table}
-    found = people_behind(cases)
-    pairs = {(person[case.patient.id], number) for case, number in zip(cases, found, strict=True)}
+    found = people_behind(examples)
+    pairs = {(person[example.patient.id], number) for example, number in zip(examples, found, strict=True)}
     assert len(pairs) == len(set(found)) == len(set(person.values()))
 
 

@@ -9,6 +9,8 @@ import pytest
 from stethos.challenge.scorer import read_answers
 from tests.support import copy_patients, edit_patients, patient_names, stethos
 
+pytestmark = pytest.mark.slow
+
 
 def murmur_of(folder, name):
     return re.search("#Murmur: (.*)", (folder / f"{name}.txt").read_text())[1]

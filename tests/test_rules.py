@@ -2,22 +2,25 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import team_code
 from stethos.inference.decisions import TASKS, Decider
 from stethos.inference.rules import Probabilities, Verdict, patient_verdict
+from stethos.nn.calibration import Uncalibrated
+from stethos.nn.pooling import FEATURES
 from stethos.types import Murmur, Outcome
 from tests.support import RATE_HZ, heart_sound
 
 SOUNDS = {"clear": heart_sound(), "murmur": heart_sound(murmur_level=0.4), "silent": np.zeros(40_000)}
-CHANCE = st.floats(0, 1)
+PROBABILITY = st.floats(0, 1)
 VERDICTS = st.builds(
     Verdict,
     st.sampled_from(Murmur),
     st.sampled_from(Outcome),
-    st.builds(Probabilities, CHANCE, CHANCE, CHANCE),
+    st.builds(Probabilities, PROBABILITY, PROBABILITY, PROBABILITY),
 )
 
 
@@ -27,9 +30,9 @@ def run(model_folder):
 
     def run(*sounds, fields=""):
         text = f"1 {len(sounds)} {RATE_HZ}\n" + "AV 1.hea 1.wav\n" * len(sounds) + fields
-        classes, labels, chances = team_code.run_challenge_model(model, text, [SOUNDS[s] for s in sounds], 0)
+        classes, labels, values = team_code.run_challenge_model(model, text, [SOUNDS[s] for s in sounds], 0)
         answer = [name for name, label in zip(classes, labels, strict=True) if label]
-        return answer, dict(zip(classes, chances, strict=True))
+        return answer, dict(zip(classes, values, strict=True))
 
     return run
 
@@ -69,16 +72,20 @@ def test_any_present_and_any_abnormal(recordings):
         [*recordings, Verdict(Murmur.PRESENT, Outcome.ABNORMAL, Probabilities(0.5, 0, 0))]
     )
     assert (one_more.murmur, one_more.outcome) == ("Present", "Abnormal")
-    assert one_more.probabilities["Absent"] <= patient.probabilities["Absent"]
-    probabilities = patient.as_output()[2]
-    assert (sum(probabilities[:3]), sum(probabilities[3:])) == pytest.approx((1, 1))
-    assert min(probabilities) >= 0
+    by_class = patient.probabilities.by_class()
+    assert one_more.probabilities.by_class()["Absent"] <= by_class["Absent"]
+    for task in (Murmur, Outcome):
+        assert sum(by_class[name] for name in task) == pytest.approx(1)
+    assert min(by_class.values()) >= 0
 
 
 @given(st.floats(-9, 9), st.floats(-9, 9), st.floats(-9, 9))
 def test_the_papers_way_takes_the_most_likely_class(present, unknown, abnormal):
-    verdict = Decider(TASKS).decide({"present": present, "unknown": unknown, "abnormal": abnormal})
-    odds = np.exp([present, unknown, 0])
-    assert verdict.as_output()[2][:3] == pytest.approx(odds / odds.sum(), abs=1e-9)
-    assert verdict.probabilities[verdict.murmur] == pytest.approx(odds.max() / odds.sum())
-    assert verdict.probabilities[verdict.outcome] >= 0.5
+    logits = {"present": present, "unknown": unknown, "abnormal": abnormal}
+    features = torch.tensor([logits.get(name, 0) for name in FEATURES], dtype=torch.float64)
+    probabilities = Probabilities(*Uncalibrated()(features)[:3].tolist())
+    murmur, outcome = Decider(TASKS).labels(probabilities)
+    by_class, odds = probabilities.by_class(), np.exp([present, unknown, 0])
+    assert [by_class[name] for name in Murmur] == pytest.approx(odds / odds.sum(), abs=1e-9)
+    assert by_class[murmur] == pytest.approx(odds.max() / odds.sum())
+    assert by_class[outcome] >= 0.5

@@ -8,13 +8,16 @@ from scipy.io import wavfile
 import team_code
 from stethos import load
 from stethos.challenge.outputs import read_output
+from stethos.inference.results_file import read_results
 from tests.support import (
     RATE_HZ,
     TINY,
+    as_spreadsheet,
     contents,
     copy_patients,
     edit_patients,
     heart_sound,
+    messages,
     patient_names,
     refusal,
     save,
@@ -39,6 +42,17 @@ def fold_table(few, tmp_path):
     return tmp_path / "folds.csv"
 
 
+@pytest.fixture
+def clinics(few, test_data, tmp_path):
+    """Two tables of twelve different people, with the same ids."""
+    others = copy_patients(test_data, tmp_path / "others", patient_names(test_data)[:12])
+    north, south = as_spreadsheet(few, tmp_path / "north"), as_spreadsheet(others, tmp_path / "south")
+    table = south / "labels.csv"
+    table.write_text(table.read_text().replace(",synthetic-2-", ",synthetic-1-"))
+    return north, south
+
+
+@pytest.mark.slow
 def test_one_seed_gives_one_model(few, tmp_path):
     first, again = train_and_screen(few, tmp_path / "a"), train_and_screen(few, tmp_path / "b")
     train_and_screen(few, tmp_path / "c", "seed=1")
@@ -46,17 +60,25 @@ def test_one_seed_gives_one_model(few, tmp_path):
     assert weights(tmp_path / "a") == weights(tmp_path / "b") != weights(tmp_path / "c")
 
 
+@pytest.mark.slow
 def test_cross_validation_answers_as_each_folds_model_does(few, fold_table, tmp_path):
     stethos("cross-validate", few, tmp_path / "all", "--folds", fold_table, "--keep", tmp_path, settings=TINY)
-    assert sorted(contents(tmp_path / "all")) == [f"{name}.csv" for name in patient_names(few)]
+    assert sorted(contents(tmp_path / "all")) == [
+        "results.jsonl",
+        *(f"{name}.csv" for name in patient_names(few)),
+    ]
+    lines = read_results(tmp_path / "all")
+    assert sorted(lines) == patient_names(few)
     held_out = copy_patients(few, tmp_path / "held-out", patient_names(few)[6:])
     succeed("run_model.py", tmp_path / "fold-1", held_out, tmp_path / "one")
     for name in patient_names(held_out):
         ours, theirs = (read_output(tmp_path / folder / f"{name}.csv") for folder in ("all", "one"))
         assert ours.labels == theirs.labels
         assert ours.probabilities == pytest.approx(theirs.probabilities, abs=1e-5)
+        assert lines[name]["probabilities"]["Present"] == pytest.approx(ours.probabilities[0])
 
 
+@pytest.mark.slow
 def test_a_folds_network_never_sees_its_patients(few, fold_table, tmp_path):
     def networks(name):
         stethos(
@@ -80,6 +102,36 @@ def test_a_folds_network_never_sees_its_patients(few, fold_table, tmp_path):
     assert before[1] != after[1]
 
 
+@pytest.mark.slow
+def test_several_folders_make_one_model(clinics, tmp_path, capsys):
+    said = messages(capsys, "train", *clinics, tmp_path / "model", settings=TINY)
+    model = load(tmp_path / "model")
+    assert model.history["trained_on"]["group"] == {"north": 12, "south": 12}
+    assert "to balance sensitivity and specificity (thresholds=balanced)" in said
+    assert f"Present from {model.decider.thresholds.present:.1%}" in said
+
+
+@pytest.mark.slow
+def test_nothing_is_fitted_on_the_group_that_is_left_out(clinics, tmp_path):
+    def outputs(name):
+        stethos("cross-validate", *clinics, tmp_path / name, "--folds=group", settings=TINY)
+        lines = read_results(tmp_path / name)
+        return [{name: lines[name] for name in lines if name.startswith(clinic.name)} for clinic in clinics]
+
+    north, south = outputs("before")
+    assert (len(north), len(south)) == (12, 12)
+    opposites = {"Present": "Absent", "Absent": "Present", "Abnormal": "Normal", "Normal": "Abnormal"}
+    table = clinics[1] / "labels.csv"
+    table.write_text(re.sub("|".join(opposites), lambda label: opposites[label[0]], table.read_text()))
+    north_after, south_after = outputs("after")
+    assert south_after == south
+    assert north_after != north
+
+
+def test_one_group_cannot_be_left_out(few, tmp_path):
+    assert "everyone is in one group" in refusal("cross-validate", few, tmp_path / "out", "--folds=group")
+
+
 @pytest.mark.parametrize("link", ["id", "sound"])
 def test_a_table_may_not_split_a_person(few, fold_table, tmp_path, link):
     first, *_, last = patient_names(few)
@@ -90,6 +142,7 @@ def test_a_table_may_not_split_a_person(few, fold_table, tmp_path, link):
     assert "are one person" in refusal("cross-validate", few, tmp_path / "out", "--folds", fold_table)
 
 
+@pytest.mark.slow
 def test_bad_recordings_are_left_out_and_reported(few, tmp_path, capsys):
     recordings = len(list(few.glob("*.wav")))
     missing, garbage, *_ = sorted(few.glob("*.wav"))
@@ -112,6 +165,7 @@ def test_bad_recordings_are_left_out_and_reported(few, tmp_path, capsys):
         ("#Murmur: .*", "#Murmur: Absent", "murmur", "Unknown", "always answers Unknown"),
     ],
 )
+@pytest.mark.slow
 def test_what_was_not_taught_clears_nobody(few, tmp_path, capsys, old, new, task, answer, warning):
     edit_patients(few, lambda text: re.sub(old, new, text))
     result = train_and_screen(few, tmp_path / "model")
