@@ -36,8 +36,10 @@ def waveform(seconds, rate_hz=2000):
 
 
 def assert_agree(predictor, session):
-    for seconds in SECONDS:
-        sound = waveform(seconds)
+    """Also where the sound drops out for a whole crop, which then has no power at all."""
+    beats = waveform(6).samples
+    dropout = Waveform(np.concatenate([beats, np.zeros(24_000, np.int16), -beats]), 2000)
+    for sound in (*map(waveform, SECONDS), dropout):
         ours, theirs = predictor.eval().predict(sound, INFANT), session.predict(sound, INFANT)
         assert theirs.probabilities == pytest.approx(ours.probabilities, abs=1e-4)
         assert theirs.features == pytest.approx(ours.features, rel=1e-3, abs=1e-3)

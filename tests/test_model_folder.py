@@ -77,6 +77,7 @@ def test_a_damaged_manifest_is_refused(tmp_path, change, cause):
         stethos.load(changed_copy(SHIPPED, tmp_path / "model", **change))
 
 
+@pytest.mark.slow
 def test_weights_that_do_not_fit_their_architecture_are_refused(few, tmp_path):
     settings = json.loads((FORMAT_1 / "heart/manifest.json").read_text())["settings"]
     with pytest.raises(StethosError, match="does not describe a whole model"):
