@@ -7,8 +7,11 @@ import pytest
 import torch
 
 from covid.config import PRESETS, Config
+from covid.migration import from_format_1
 from covid.network import CoughNetwork
 from covid.task import focal_loss
+from stethos.harness import weights
+from stethos.io.model_folder import Stored
 from tests.support import cough_sound
 
 NARROW = Config(width=8, tcn_blocks=2, clip_s=0.5, pool=1, dropout=0)
@@ -60,3 +63,21 @@ def test_gradients_in_bfloat16_are_the_size_of_those_in_float32(front, back, tmp
         return torch.nn.utils.get_total_norm(torch.autograd.grad(loss, list(network.parameters()))).item()
 
     assert gradient_norm(bfloat16=True) == pytest.approx(gradient_norm(bfloat16=False), rel=0.5)
+
+
+@pytest.mark.parametrize(
+    ("front", "old", "new"),
+    [
+        ("tcn", "front.1.weight", "front.projection.weight"),
+        ("tcn", "front.3.change.1.running_var", "front.tcn.1.branch.1.running_var"),
+        ("raw", "front.1.bias", "front.projection.bias"),
+        ("mfcc", "front.2.running_mean", "front.norm.running_mean"),
+        ("mfcc", "front.3.weight", "front.projection.weight"),
+        ("mfcc", "answer.3.bias", "output.3.bias"),
+    ],
+)
+def test_weights_of_format_1_find_their_layers_in_every_front_end(front, old, new):
+    files = {"network-0.safetensors": weights.to_bytes({old: torch.ones(1)})}
+    (content,) = from_format_1(Stored({"settings": {"front": front}}, files)).files.values()
+    assert list(weights.from_bytes(content)) == [new]
+    assert new in CoughNetwork(replace(NARROW, front=front)).state_dict()
