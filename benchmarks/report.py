@@ -87,8 +87,9 @@ def measure_opening(path: Path, browser: Browser) -> list[str]:
     plotted = partial(page.wait_for_selector, ".strip")
     opening = timed(lambda: page.goto(path.as_uri()), lambda: page.wait_for_selector("tbody tr, .headline"))
     if page.locator("tbody").count():
-        search = timed(lambda: page.fill("[type=search]", "5"))
-        row = page.locator("tbody tr", has_not_text="left out").first.element_handle()
+        query = "included" if page.locator("td.further").count() else "5"
+        search = timed(lambda: page.fill("[type=search]", query))
+        row = page.locator("tbody tr").first.element_handle()
         plot = timed(lambda: row.dispatch_event("click"), plotted)
     else:
         search, plot = "-", timed(plotted)

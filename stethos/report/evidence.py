@@ -5,11 +5,12 @@ import math
 from dataclasses import dataclass, field
 
 from stethos.inference.results import PatientResult
-from stethos.report.view import LONGEST_EXCERPT_S, Excerpt, View, excerpts, patient_words, with_sound
+from stethos.report.view import LONGEST_EXCERPT_S, Excerpt, View, excerpts, recording_words, with_sounds
 from stethos.types import Murmur
 
 MOST_PATIENTS = 250
-MOST_BYTES = 44_000_000  # leaves a page of 50 MB room to list 10,000 patients
+MOST_BYTES = 48_000_000  # for the list and the sound together
+LEAST_SOUND_SHARE = 0.5  # of those bytes, however long the list is
 SHORTEST_EXCERPT_S = 3.0  # if even this is too much, patients are left out
 SHORTENING = 0.85
 UNCLEAR_MARGIN = 0.25  # in log-odds: an Unknown is as doubtful as a result this near to the threshold
@@ -33,7 +34,7 @@ def _log_odds(probability: float) -> float:
 class _Kept:
     priority: tuple[float, int]
     number: int = field(compare=False)
-    words: View = field(compare=False)
+    recordings: list[View] = field(compare=False)
     sounds: list[Excerpt | None] = field(compare=False)
 
     @property
@@ -53,18 +54,21 @@ class Evidence:
     def offer(self, number: int, result: PatientResult) -> None:
         priority = (-margin(result), -number)
         if len(self._kept) == self._most_patients:
-            if priority < self._kept[0].priority:
+            if not self._kept or priority < self._kept[0].priority:
                 return
             self._drop_one()
-        kept = _Kept(priority, number, patient_words(result), excerpts(result, self._longest_s))
+        kept = _Kept(priority, number, recording_words(result), excerpts(result, self._longest_s))
         heapq.heappush(self._kept, kept)
         self._size_bytes += kept.size_bytes
-        while self._size_bytes > MOST_BYTES:
+
+    def fit_beside(self, list_bytes: int) -> None:
+        """Give up sound until it fits into the page with a list of this size."""
+        while self._size_bytes > max(MOST_BYTES - list_bytes, LEAST_SOUND_SHARE * MOST_BYTES):
             self._make_room()
 
-    def views(self) -> dict[int, View]:
+    def recordings(self) -> dict[int, list[View]]:
         """By the numbers under which the patients were offered."""
-        return {kept.number: with_sound(kept.words, kept.sounds) for kept in self._kept}
+        return {kept.number: with_sounds(kept.recordings, kept.sounds) for kept in self._kept}
 
     def _drop_one(self) -> None:
         self._size_bytes -= heapq.heappop(self._kept).size_bytes
@@ -73,7 +77,7 @@ class Evidence:
         """The longest recordings give way first."""
         if self._longest_s * SHORTENING < SHORTEST_EXCERPT_S:
             self._drop_one()
-            self._most_patients = max(1, len(self._kept))
+            self._most_patients = len(self._kept)
             return
         self._longest_s *= SHORTENING
         for kept in self._kept:

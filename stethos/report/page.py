@@ -1,7 +1,6 @@
 """The report: one HTML file with a screening's results and their evidence, which works offline."""
 
 import hashlib
-import json
 import re
 from base64 import b64encode
 from collections.abc import Iterable
@@ -17,12 +16,13 @@ from stethos.inference.results import PatientResult
 from stethos.io.files import MARK, claim_file, write_file
 from stethos.report import words
 from stethos.report.evidence import Evidence
-from stethos.report.view import View, has_sound, patient_summary, patient_words, with_sound
+from stethos.report.view import View, as_json, has_sound, patient_summary, recording_words
 from stethos.types import Murmur, NextStep
 from stethos.version import __version__
 
 FOLDER = Path(__file__).parent
 IMPORT = re.compile(r'^import .* from "\./(.+)";\n', re.MULTILINE)
+PLAIN_ROW_BYTES = 100  # about what a patient takes in the list that needs no script
 STEP_ORDER = (NextStep.REFER, NextStep.RECORD_AGAIN, None, NextStep.RECORD_MORE_SITES, NextStep.NONE)
 
 
@@ -48,24 +48,26 @@ class Report:
         claim_file(self._path, MARK)
         self._rows: list[tuple[tuple[int, float], View]] = []
         self._evidence = Evidence()
+        self._list_bytes = 0
         self._adults = False
 
     def add(self, result: PatientResult) -> None:
         if result.model != self._model.id:
             raise StethosError(f"a result is from model {result.model}, and the report on {self._model.id}")
-        number = len(self._rows)
-        if any(map(has_sound, result.recordings)):
-            row = patient_summary(result) | {"recordings": [], "has_sound": True}
+        number, audible = len(self._rows), any(map(has_sound, result.recordings))
+        if audible:
             self._evidence.offer(number, result)
-        else:
-            row = with_sound(patient_words(result), [None] * len(result.recordings))
-        self._rows.append((_urgency(result), row | {"number": number}))
+        recordings = [] if audible else recording_words(result)
+        row = patient_summary(result) | {"number": number, "has_sound": audible, "recordings": recordings}
+        self._rows.append((_urgency(result), row))
+        self._list_bytes += len(as_json(row)) + PLAIN_ROW_BYTES
+        self._evidence.fit_beside(self._list_bytes)
         self._adults |= result.person.adult
 
     def write(self) -> None:
         rows = [row for _, row in sorted(self._rows, key=lambda pair: pair[0])]
-        views = self._evidence.views()
-        left_out = sum(bool(row.get("has_sound")) for row in rows) - len(views)
+        evidence = self._evidence.recordings()
+        left_out = sum(row["has_sound"] for row in rows) - len(evidence)
         notes = words.notes(self._model, self._adults)
         script = _joined_modules("report.js", set())
         style = (FOLDER / "static" / "style.css").read_text(encoding="utf-8")
@@ -76,10 +78,10 @@ class Report:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.filters.update(script_json=_script_json, policy_hash=_policy_hash)
+        templates.filters.update(script_json=as_json, policy_hash=_policy_hash)
         parts = templates.get_template("page.html").generate(
             rows=rows,
-            views=views,
+            evidence=evidence,
             left_out=left_out,
             notes=notes,
             script=script,
@@ -105,11 +107,6 @@ def _joined_modules(name: str, included: set[str]) -> str:
     source = (FOLDER / "static" / name).read_text(encoding="utf-8")
     source = re.sub(r"^export ", "", source, flags=re.MULTILINE)
     return IMPORT.sub(lambda match: _joined_modules(match[1], included), source)
-
-
-def _script_json(value: object) -> str:
-    """With no "<", so that no text can close the script element that holds it."""
-    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
 def _policy_hash(text: str) -> str:

@@ -95,12 +95,17 @@ class Excerpt:
 
     @cached_property
     def size_bytes(self) -> int:
-        return len(json.dumps(self.view, separators=(",", ":")))
+        return len(as_json(self.view))
+
+
+def as_json(value: object) -> str:
+    """With no "<", so that no text can close a script element that holds it."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
 def patient_view(result: PatientResult) -> View:
     """All that the viewer shows of one patient."""
-    return with_sound(patient_words(result), excerpts(result))
+    return patient_summary(result) | {"recordings": with_sounds(recording_words(result), excerpts(result))}
 
 
 def patient_row(result: PatientResult) -> View:
@@ -125,20 +130,18 @@ def patient_summary(result: PatientResult) -> View:
     return patient_row(result) | told
 
 
-def patient_words(result: PatientResult) -> View:
-    """The view without its sound."""
-    recordings = [_recording_words(recording) for recording in result.recordings]
-    return patient_summary(result) | {"recordings": recordings}
-
-
 def excerpts(result: PatientResult, longest_s: float = LONGEST_EXCERPT_S) -> list[Excerpt | None]:
     """One for each recording, or None where there is nothing to hear."""
     return [_excerpt(recording, longest_s) for recording in result.recordings]
 
 
-def with_sound(view: View, sounds: list[Excerpt | None]) -> View:
-    pairs = zip(view["recordings"], sounds, strict=True)
-    return view | {"recordings": [recording | {"sound": sound and sound.view} for recording, sound in pairs]}
+def recording_words(result: PatientResult) -> list[View]:
+    return [_recording_words(recording) for recording in result.recordings]
+
+
+def with_sounds(recordings: list[View], sounds: list[Excerpt | None]) -> list[View]:
+    pairs = zip(recordings, sounds, strict=True)
+    return [recording | {"sound": sound and sound.view} for recording, sound in pairs]
 
 
 def has_sound(recording: RecordingResult) -> bool:

@@ -13,7 +13,7 @@ const addressOf = (row) => `#patient-${row.number + 1}`;
 
 /** A patient's sound is parsed only when it is shown. */
 function showRow(element, row) {
-  const view = evidenceOf(row) ? JSON.parse(evidenceOf(row).textContent) : row;
+  const view = evidenceOf(row) ? { ...row, recordings: JSON.parse(evidenceOf(row).textContent) } : row;
   const advice =
     "This patient's recordings are left out, to keep the page small. To see them, screen the folder again " +
     "with --patient and this patient's id, and give that report another name.";
