@@ -83,8 +83,8 @@ class Firefox:
             f"new Promise(done => setInterval(() => ({expression}) && done({expression}), 20))"
         )
 
-    def pdf(self):
-        return base64.b64decode(self.send("Print"))
+    def pdf(self, height_cm):
+        return base64.b64decode(self.send("Print", page={"width": 21, "height": height_cm}))
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import weakref
 from base64 import b64decode
 from dataclasses import replace
@@ -15,7 +16,7 @@ from stethos.report import evidence
 from stethos.report.page import write_report
 from stethos.report.view import patient_view
 from tests.browsers import printed_pages
-from tests.support import RATE_HZ, heart_sound, save, status_of
+from tests.support import RATE_HZ, ROOT, heart_sound, save, status_of
 
 MARKUP = '</script><img src=x onerror="document.title=1"> & José'
 SITES = ["AV", "PV", "TV", "MV"]
@@ -43,9 +44,12 @@ def copies(result, count):
     return [replace(result, patient=f"{result.patient}-{number}") for number in range(count)]
 
 
-def views_in(path):
-    views = map(json.loads, re.findall(r'id="evidence-\d+">(.*?)</script>', path.read_text(encoding="utf-8")))
-    return {view["patient"]: view for view in views}
+def evidence_in(path):
+    """The recordings that a page holds, by their patient."""
+    blocks = re.findall(r'json" id="(.*?)">(.*?)</script>', path.read_text(encoding="utf-8"))
+    data = {name: json.loads(text) for name, text in blocks}
+    rows = data["report"]["rows"]
+    return {row["patient"]: data[name] for row in rows if (name := f"evidence-{row['number']}") in data}
 
 
 def listed(page):
@@ -100,13 +104,14 @@ def test_each_patient_of_the_list_prints_on_a_sheet_of_their_own(blank, model, r
     ]
 
 
+@pytest.mark.slow
 def test_beyond_250_patients_the_doubtful_keep_their_sound_and_the_page_says_so(
     blank, model, results, tmp_path
 ):
     write_report(tmp_path / "report.html", [*copies(results["refer"], 259), results["again"]], model)
-    views = views_in(tmp_path / "report.html")
-    assert len(views) == 250
-    assert views["noisy"]["recordings"][0]["sound"]
+    kept = evidence_in(tmp_path / "report.html")
+    assert len(kept) == 250
+    assert kept["noisy"][0]["sound"]
     blank.goto((tmp_path / "report.html").as_uri())
     expect(blank.locator(".note")).to_contain_text("The recordings of 10 patients are left out")
     blank.get_by_role("button", name="Show more").click()
@@ -124,13 +129,13 @@ def test_recordings_are_shortened_before_anyone_is_left_out(
 ):
     monkeypatch.setattr(evidence, "MOST_BYTES", most_bytes)
     write_report(tmp_path / "report.html", copies(results["none"], 8), model)
-    views = views_in(tmp_path / "report.html")
-    assert (len(views) == 8) == everyone
-    assert 0.7 * most_bytes < len(json.dumps(views, separators=(",", ":"))) < 1.02 * most_bytes
+    kept = evidence_in(tmp_path / "report.html")
+    assert (len(kept) == 8) == everyone
+    assert 0.7 * most_bytes < len(json.dumps(kept, separators=(",", ":"))) < 1.02 * most_bytes
     assert all(
         "are shown" in recording["sound"]["excerpt"]
-        for view in views.values()
-        for recording in view["recordings"]
+        for recordings in kept.values()
+        for recording in recordings
     )
 
 
@@ -148,7 +153,7 @@ def test_of_a_long_recording_only_the_stretch_with_the_murmur_is_kept(model, tmp
         assert [waveform() for waveform in waveforms[:1]] == [None]
 
     write_report(tmp_path / "report.html", screened(), model)
-    shown = views_in(tmp_path / "report.html")["long"]["recordings"][0]["sound"]
+    shown = evidence_in(tmp_path / "report.html")["long"][0]["sound"]
     assert shown["excerpt"].startswith("Seconds 115 to 235 are shown")
     assert shown["segments"][0][0] == pytest.approx(115, abs=1)
 
@@ -196,3 +201,12 @@ def test_it_refuses_another_file_and_another_models_results(model, results, tmp_
     with pytest.raises(stethos.StethosError, match="from model 123456"):
         write_report(tmp_path / "report.html", replace(results["none"], model="123456"), model)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["my own page"]
+
+
+def test_the_manuals_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "stethos/examples", "demo/examples")
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/report.md").read_text(), re.DOTALL):
+        exec(example, {})
+    assert list(evidence_in(tmp_path / "9979.html")) == ["9979"]
+    assert evidence_in(tmp_path / "campaign.html").keys() == {"9979", "49678", "49719", "50123"}

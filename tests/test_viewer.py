@@ -222,7 +222,8 @@ def test_firefox_plays_seeks_and_prints(report):
         browser.find(".controls")
         assert browser.evaluate("document.querySelector('[aria-label=Sound]').value") == "headphones"
         assert browser.evaluate("document.querySelector('.play').textContent") == "Play"
-        pages, smallest_pt = printed_pages(browser.pdf())
+        pages, smallest_pt = printed_pages(browser.pdf(height_cm=18))
+    assert len(pages) > 1
     assert all("Patient Ana" in text for text in pages)
     assert " ".join(pages).count("Average of") == 4
     assert smallest_pt >= 7

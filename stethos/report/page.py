@@ -21,7 +21,7 @@ from stethos.types import Murmur, NextStep
 from stethos.version import __version__
 
 FOLDER = Path(__file__).parent
-IMPORT = re.compile(r'^import .* from "\./(.+)";\n', re.MULTILINE)
+IMPORT = re.compile(r'^import [^;]* from "\./(.+)";\n', re.MULTILINE)
 PLAIN_ROW_BYTES = 100  # about what a patient takes in the list that needs no script
 STEP_ORDER = (NextStep.REFER, NextStep.RECORD_AGAIN, None, NextStep.RECORD_MORE_SITES, NextStep.NONE)
 

@@ -48,7 +48,10 @@ export function showList(element, firstRows, { onOpen, columns = [] }) {
   function tableRow(row) {
     const button = html("button", { type: "button", class: "link" }, row.patient || "-");
     buttons.set(row, button);
-    const sites = row.sites.map(([site, murmur]) => [murmurLabel(murmur, site + (SITE_MARKS[murmur] ?? "")), " "]);
+    const sites = row.sites.map(([site, murmur]) => [
+      murmurLabel(murmur, site + (SITE_MARKS[murmur] ?? "")),
+      " ",
+    ]);
     return html(
       "tr",
       { "data-step": row.step ?? "", onclick: () => onOpen(row) },
@@ -84,7 +87,8 @@ export function showList(element, firstRows, { onOpen, columns = [] }) {
     if (wanted) searchTexts ??= rows.map(searchText);
     matching = rows.filter(
       (row, index) =>
-        (chosenStep === undefined || row.step === chosenStep) && (!wanted || searchTexts[index].includes(wanted)),
+        (chosenStep === undefined || row.step === chosenStep) &&
+        (!wanted || searchTexts[index].includes(wanted)),
     );
     buttons.clear();
     body.replaceChildren();
@@ -110,7 +114,9 @@ export function showList(element, firstRows, { onOpen, columns = [] }) {
   function update(newRows) {
     rows = newRows;
     searchTexts = null;
-    const groups = STEP_ORDER.map((step) => rows.filter((row) => row.step === step)).filter((group) => group.length);
+    const groups = STEP_ORDER.map((step) => rows.filter((row) => row.step === step)).filter(
+      (group) => group.length,
+    );
     if (!groups.some(([{ step }]) => step === chosenStep)) chosenStep = undefined;
     filters.replaceChildren(
       filterButton(undefined, "All", rows.length),

@@ -28,7 +28,8 @@ function renderSound(sound, output, slowness) {
     }
   }
   // The soft limit keeps a knock from hurting the ears.
-  for (let index = 0; index < samples.length; index++) samples[index] = 0.9 * Math.tanh(gain * samples[index]);
+  for (let index = 0; index < samples.length; index++)
+    samples[index] = 0.9 * Math.tanh(gain * samples[index]);
   return samples;
 }
 
@@ -60,7 +61,9 @@ export class Player {
 
   /** It should be playing, but the browser has found nothing to play on. */
   get stalled() {
-    return this.playing && context.state !== "running" && performance.now() - this.#playing.askedMs > PATIENCE_MS;
+    return (
+      this.playing && context.state !== "running" && performance.now() - this.#playing.askedMs > PATIENCE_MS
+    );
   }
 
   /** The start and end of what is played. */

@@ -4,7 +4,13 @@ import { html, svg } from "./dom.js";
 import { clamp, median, peak, quantile } from "./signal.js";
 import { MURMUR_BAND_HZ, STATES, TOP_HZ } from "./sound.js";
 
-const SHADES = [[255, 255, 255], [190, 218, 238], [82, 150, 203], [24, 78, 140], [8, 22, 62]];
+const SHADES = [
+  [255, 255, 255],
+  [190, 218, 238],
+  [82, 150, 203],
+  [24, 78, 140],
+  [8, 22, 62],
+];
 // White starts this far above the background, and the darkest shade a range higher. An average is less noisy.
 const STRIP_SHADING = { whiteDb: 4, rangeDb: 22 };
 const AVERAGE_SHADING = { whiteDb: 1.5, rangeDb: 15 };
@@ -27,8 +33,8 @@ function stretched(width, ...shapes) {
   return svg("svg", { viewBox: `0 -1 ${width} 2`, preserveAspectRatio: "none" }, shapes);
 }
 
-function spectrogram(columns, backgroundDb, { whiteDb, rangeDb }, contrast) {
-  const shadesPerDb = (255 * Math.sqrt(contrast)) / rangeDb;
+function spectrogram(columns, backgroundDb, { whiteDb, rangeDb }, extraRangeDb, contrast) {
+  const shadesPerDb = (255 * Math.sqrt(contrast)) / (rangeDb + extraRangeDb);
   const canvas = html("canvas", { width: columns.length, height: backgroundDb.length });
   const image = new ImageData(canvas.width, canvas.height);
   columns.forEach((levels, x) => {
@@ -61,7 +67,11 @@ function trace(samples, fullScale, columns) {
 
 function frequencyAxis() {
   const labels = [`${TOP_HZ} Hz`, TOP_HZ / 2, 0];
-  return html("div", { class: "hz" }, labels.map((label) => html("span", {}, label)));
+  return html(
+    "div",
+    { class: "hz" },
+    labels.map((label) => html("span", {}, label)),
+  );
 }
 
 function timeAxis(startS, lengthS, widthPx) {
@@ -93,7 +103,9 @@ export function drawStrip(sound, startS, lengthS, widthPx, contrast) {
     return shown && svg("text", { class: state, x: percent(share(middleS)), y: 12 }, state);
   });
   const bands = () =>
-    heartSounds.map(([fromS, toS, state]) => svg("rect", { class: state, ...box(fromS, toS), height: "100%" }));
+    heartSounds.map(([fromS, toS, state]) =>
+      svg("rect", { class: state, ...box(fromS, toS), height: "100%" }),
+    );
   const lane = (name, signal, fullScale) => {
     const samples = signal.real.subarray(sound.indexAt(startS), sound.indexAt(endS));
     const line = stretched(lengthS * sound.rateHz, trace(samples, fullScale, widthPx * share(endS)));
@@ -104,7 +116,7 @@ export function drawStrip(sound, startS, lengthS, widthPx, contrast) {
   const columns = Array.from({ length: count }, (_, x) =>
     sound.spectrumDb(startS + ((x + 0.5) * (endS - startS)) / count),
   );
-  const picture = spectrogram(columns, sound.backgroundDb, STRIP_SHADING, contrast);
+  const picture = spectrogram(columns, sound.backgroundDb, STRIP_SHADING, sound.extraRangeDb, contrast);
   picture.style.width = percent(share(endS));
   const murmurs = sound.murmurSpans
     .filter(inSight)
@@ -151,7 +163,8 @@ export function averageBeat(sound) {
     const heightAt = (timeS) => {
       const [first, last] = [sound.indexAt(timeS - 0.005), sound.indexAt(timeS + 0.005)];
       let sum = 0;
-      for (let index = first; index < last; index++) sum += Math.sqrt(real[index] ** 2 + imaginary[index] ** 2);
+      for (let index = first; index < last; index++)
+        sum += Math.sqrt(real[index] ** 2 + imaginary[index] ** 2);
       return sum / Math.max(1, last - first);
     };
     return columnTimes.map((times) => median(times.map(heightAt)));
@@ -165,7 +178,13 @@ export function averageBeat(sound) {
     });
   });
   const backgroundDb = sound.backgroundDb.map((floorDb, bin) =>
-    Math.max(floorDb, quantile(spectra.map((levels) => levels[bin]), 0.2)),
+    Math.max(
+      floorDb,
+      quantile(
+        spectra.map((levels) => levels[bin]),
+        0.2,
+      ),
+    ),
   );
   const [whole, high] = [sound.whole, sound.high].map(envelope);
   return { count: beats.length, lengthsS, counts, spectra, backgroundDb, whole, high };
@@ -176,7 +195,13 @@ export function drawAverageBeat(sound, beat, contrast) {
   const states = STATES.map((name, state) => {
     const left = beat.counts.slice(0, state).reduce((sum, count) => sum + count, 0) / total;
     const width = beat.counts[state] / total;
-    return { name, left, width, x: percent(left + width / 2), ms: 10 * Math.round(100 * beat.lengthsS[state]) };
+    return {
+      name,
+      left,
+      width,
+      x: percent(left + width / 2),
+      ms: 10 * Math.round(100 * beat.lengthsS[state]),
+    };
   });
   const bands = () =>
     states.map(({ name, left, width }) =>
@@ -191,12 +216,24 @@ export function drawAverageBeat(sound, beat, contrast) {
   return html(
     "div",
     { class: "plot beat", role: "img", "aria-label": label },
-    svg("svg", { class: "names" }, states.map(({ name, x }) => svg("text", { class: name, x, y: 12 }, name))),
+    svg(
+      "svg",
+      { class: "names" },
+      states.map(({ name, x }) => svg("text", { class: name, x, y: 12 }, name)),
+    ),
     lane(beat.whole, (1.05 * peak(beat.whole) + 1e-9) / contrast),
     lane(beat.high, (0.5 * sound.highScale) / contrast),
     svg("svg", { class: "marks" }, svg("text", { x: "50%", y: 9 }, label)),
-    html("div", { class: "spectrogram" }, spectrogram(beat.spectra, beat.backgroundDb, AVERAGE_SHADING, contrast)),
-    svg("svg", { class: "axis" }, states.map(({ name, x, ms }) => svg("text", { x, y: 14 }, name === "diastole" ? `${ms} ms` : ms))),
+    html(
+      "div",
+      { class: "spectrogram" },
+      spectrogram(beat.spectra, beat.backgroundDb, AVERAGE_SHADING, sound.extraRangeDb, contrast),
+    ),
+    svg(
+      "svg",
+      { class: "axis" },
+      states.map(({ name, x, ms }) => svg("text", { x, y: 14 }, name === "diastole" ? `${ms} ms` : ms)),
+    ),
   );
 }
 
@@ -209,7 +246,12 @@ export function drawForPaper(sound, beat, contrast) {
   return html(
     "div",
     { class: "printed print-only" },
-    html("div", { class: "plots" }, strip(startS, firstLengthS), beat && drawAverageBeat(sound, beat, contrast)),
+    html(
+      "div",
+      { class: "plots" },
+      strip(startS, firstLengthS),
+      beat && drawAverageBeat(sound, beat, contrast),
+    ),
     sound.lengthS > firstLengthS + 1 && strip(startS + firstLengthS, PAPER_STRIP_S),
   );
 }

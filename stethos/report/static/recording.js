@@ -24,9 +24,14 @@ class RecordingViewer extends HTMLElement {
     this.connection = new AbortController();
     const { signal } = this.connection;
     settings.addEventListener("change", () => this.sound && this.showSettings(), { signal });
-    aroundPrinting(() => this.drawForPrint(), () => this.querySelector(".printed")?.remove(), signal);
+    aroundPrinting(
+      () => this.drawForPrint(),
+      () => this.querySelector(".printed")?.remove(),
+      signal,
+    );
     // The next step is painted first. Each recording follows in a task of its own, once it is near the screen.
-    const approach = (entries) => entries.at(-1).isIntersecting && setTimeout(() => signal.aborted || this.build());
+    const approach = (entries) =>
+      entries.at(-1).isIntersecting && setTimeout(() => signal.aborted || this.build());
     this.observers = [
       new IntersectionObserver(approach, { rootMargin: "2500px" }),
       new ResizeObserver(() => this.sound && this.resize()),
@@ -59,7 +64,12 @@ class RecordingViewer extends HTMLElement {
       html(
         "div",
         { class: "plots" },
-        html("div", { class: "timeline" }, html("div", { class: "stack" }, this.stripHolder, this.surface), this.makeOverview()),
+        html(
+          "div",
+          { class: "timeline" },
+          html("div", { class: "stack" }, this.stripHolder, this.surface),
+          this.makeOverview(),
+        ),
         this.beat && this.beatHolder,
       ),
     );
@@ -72,7 +82,8 @@ class RecordingViewer extends HTMLElement {
   }
 
   makeControls() {
-    const button = (text, onclick, attributes) => html("button", { type: "button", onclick, ...attributes }, text);
+    const button = (text, onclick, attributes) =>
+      html("button", { type: "button", onclick, ...attributes }, text);
     const select = (name, options, choose) =>
       html(
         "select",
@@ -80,17 +91,31 @@ class RecordingViewer extends HTMLElement {
         options.map(([value, text]) => html("option", { value }, text)),
       );
     const slider = (limits, choose) =>
-      html("input", { type: "range", autocomplete: "off", ...limits, oninput: (event) => choose(event.target.valueAsNumber) });
+      html("input", {
+        type: "range",
+        autocomplete: "off",
+        ...limits,
+        oninput: (event) => choose(event.target.valueAsNumber),
+      });
 
     this.playButton = button("Play", () => this.togglePlay(), { class: "play" });
     this.loopButton = button("Loop a beat", () => this.toggleLoop());
     this.loopButton.disabled = this.sound.beats.length === 0;
-    this.speed = select("Speed", [[1, "Normal speed"], [2, "Half speed"], [3, "Third speed"]], (slowness) =>
-      this.player.change({ slowness: Number(slowness) }),
+    this.speed = select(
+      "Speed",
+      [
+        [1, "Normal speed"],
+        [2, "Half speed"],
+        [3, "Third speed"],
+      ],
+      (slowness) => this.player.change({ slowness: Number(slowness) }),
     );
     this.output = select(
       "Sound",
-      [["speakers", "Speakers: raised pitch"], ["headphones", "Headphones: true pitch"]],
+      [
+        ["speakers", "Speakers: raised pitch"],
+        ["headphones", "Headphones: true pitch"],
+      ],
       (output) => settings.change({ output }),
     );
     this.volume = slider({ min: 0, max: 1, step: 0.05 }, (volume) => settings.change({ volume }));
@@ -122,7 +147,8 @@ class RecordingViewer extends HTMLElement {
   makeSurface() {
     let drag = null;
     const timeAt = (event) =>
-      this.startS + ((event.clientX - this.surface.getBoundingClientRect().left) / this.widthPx) * this.lengthS;
+      this.startS +
+      ((event.clientX - this.surface.getBoundingClientRect().left) / this.widthPx) * this.lengthS;
     const attributes = {
       class: "surface",
       role: "slider",
@@ -143,7 +169,8 @@ class RecordingViewer extends HTMLElement {
       onclick: (event) => drag?.moved || this.seek(timeAt(event), true),
       onwheel: (event) => {
         if (event.ctrlKey) this.zoom(2 ** clamp(event.deltaY / 100, -0.5, 0.5), timeAt(event));
-        else if (Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return; // the page scrolls
+        else if (Math.abs(event.deltaX) <= Math.abs(event.deltaY))
+          return; // the page scrolls
         else this.setWindow(this.startS + (event.deltaX / this.widthPx) * this.lengthS, this.lengthS);
         event.preventDefault();
       },
@@ -223,7 +250,8 @@ class RecordingViewer extends HTMLElement {
   seek(timeS, play = this.player.playing) {
     if (this.player.loop) return this.loopBeat(this.sound.beatAt(timeS), play);
     this.player.change({ timeS }, play);
-    if (!this.inSight(this.player.timeS)) this.setWindow(this.player.timeS - 0.1 * this.lengthS, this.lengthS);
+    if (!this.inSight(this.player.timeS))
+      this.setWindow(this.player.timeS - 0.1 * this.lengthS, this.lengthS);
   }
 
   /** To the next or the previous beat, or by a second where there is none. */
@@ -232,12 +260,18 @@ class RecordingViewer extends HTMLElement {
     const starts = this.sound.beats.map((edges) => edges[0]);
     const graceS = this.player.playing && !this.player.loop ? 0.3 : 0.01; // or going back would never get far
     const next =
-      direction > 0 ? starts.find((startS) => startS > timeS + 0.01) : starts.findLast((startS) => startS < timeS - graceS);
+      direction > 0
+        ? starts.find((startS) => startS > timeS + 0.01)
+        : starts.findLast((startS) => startS < timeS - graceS);
     this.seek(next ?? timeS + direction);
   }
 
   zoom(factor, aroundS) {
-    const lengthS = clamp(this.lengthS * factor, Math.min(SHORTEST_WINDOW_S, this.sound.lengthS), this.sound.lengthS);
+    const lengthS = clamp(
+      this.lengthS * factor,
+      Math.min(SHORTEST_WINDOW_S, this.sound.lengthS),
+      this.sound.lengthS,
+    );
     const fixedS = aroundS ?? this.focusS;
     this.setWindow(fixedS - ((fixedS - this.startS) * lengthS) / this.lengthS, lengthS);
   }
@@ -254,7 +288,9 @@ class RecordingViewer extends HTMLElement {
     const { sound } = this;
     this.lengthS = Math.min(lengthS, sound.lengthS);
     this.startS = clamp(startS, sound.startS, sound.endS - this.lengthS);
-    this.stripHolder.replaceChildren(drawStrip(sound, this.startS, this.lengthS, this.widthPx, this.contrast));
+    this.stripHolder.replaceChildren(
+      drawStrip(sound, this.startS, this.lengthS, this.widthPx, this.contrast),
+    );
     this.frame.style.left = `${(100 * (this.startS - sound.startS)) / sound.lengthS}%`;
     this.frame.style.width = `${(100 * this.lengthS) / sound.lengthS}%`;
     this.showCursor();

@@ -17,7 +17,10 @@ function showRow(element, row) {
   const advice =
     "This patient's recordings are left out, to keep the page small. To see them, screen the folder again " +
     "with --patient and this patient's id, and give that report another name.";
-  showPatient(element, view, { notes: modelNotes, extra: isLeftOut(row) && html("p", { class: "note" }, advice) });
+  showPatient(element, view, {
+    notes: modelNotes,
+    extra: isLeftOut(row) && html("p", { class: "note" }, advice),
+  });
 }
 
 function showNavigation(row, neighbours) {
@@ -40,13 +43,18 @@ function printEach(rows) {
 }
 
 function showCampaign() {
-  const evidenceColumn = { title: "Sound", cell: (row) => (isLeftOut(row) ? "left out" : row.has_sound && "included") };
+  const evidenceColumn = {
+    title: "Sound",
+    cell: (row) => (isLeftOut(row) ? "left out" : row.has_sound && "included"),
+  };
   const list = showList(byId("list"), allRows, {
     onOpen: (row) => (location.hash = addressOf(row)),
     columns: allRows.some(isLeftOut) ? [evidenceColumn] : [],
   });
   const printing = { type: "button", class: "screen-only", onclick: () => printEach(list.matching()) };
-  byId("list").querySelector(".finder").append(html("button", printing, "Print each result"));
+  byId("list")
+    .querySelector(".finder")
+    .append(html("button", printing, "Print each result"));
 
   let lastOpened = null;
   const followAddress = () => {

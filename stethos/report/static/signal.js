@@ -85,7 +85,8 @@ export function peak(samples) {
 /** The peak of each stretch of this many samples. */
 export function stretchPeaks(samples, size) {
   const peaks = [];
-  for (let start = 0; start < samples.length; start += size) peaks.push(peak(samples.subarray(start, start + size)));
+  for (let start = 0; start < samples.length; start += size)
+    peaks.push(peak(samples.subarray(start, start + size)));
   return peaks;
 }
 

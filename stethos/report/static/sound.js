@@ -1,7 +1,7 @@
 // One recording's sound and marks, with the scales that make a faint murmur visible. Times are the file's.
 
 import { unpack } from "./packing.js";
-import { analytic, clamp, fft, hann, isSound, quantile, stretchPeaks, usualPeak } from "./signal.js";
+import { analytic, clamp, fft, hann, isSound, median, peak, quantile, stretchPeaks, usualPeak } from "./signal.js";
 
 export const LOWEST_HZ = 25; // below this lie breathing and handling, which would swamp the trace
 export const MURMUR_BAND_HZ = 120;
@@ -27,7 +27,10 @@ export class Sound {
     this.highPeaks = stretchPeaks(this.high.real, Math.round(MOMENT_S * rate_hz));
     this.highQuiet = quantile(this.highPeaks.filter(isSound), 0.25) ?? 1;
     // S1 and S2 may run over the murmur band's scale, so that a faint murmur fills a part of it.
-    this.highScale = Math.max(7 * this.highQuiet, usualPeak(this.high.real, rate_hz) / 8);
+    // A loud murmur widens the scales, so that its shape stays visible.
+    const murmur = this.measureMurmur();
+    this.highScale = Math.max(7 * this.highQuiet, 1.5 * murmur, usualPeak(this.high.real, rate_hz) / 8);
+    this.extraRangeDb = clamp(20 * Math.log10(murmur / this.highQuiet) - 10, 0, 25);
     this.bins = Math.round((TOP_HZ * FFT_SIZE) / rate_hz);
     this.taper = hann(Math.round(SPECTRUM_S * rate_hz));
     this.real = new Float32Array(FFT_SIZE);
@@ -37,6 +40,15 @@ export class Sound {
 
   indexAt(timeS) {
     return clamp(Math.round((timeS - this.startS) * this.rateHz), 0, this.samples.length);
+  }
+
+  /** The usual height of the murmur band in mid-systole. */
+  measureMurmur() {
+    const heights = this.beats.map(([, fromS, toS]) => {
+      const marginS = (toS - fromS) / 4;
+      return peak(this.high.real.subarray(this.indexAt(fromS + marginS), this.indexAt(toS - marginS)));
+    });
+    return median(heights) ?? 0;
   }
 
   /** The level of each frequency around a time, in dB. */
@@ -64,7 +76,10 @@ export class Sound {
     );
     const sounding = spectra.filter((levels) => levels.some((level) => level > floorDb));
     return Float32Array.from({ length: this.bins }, (_, bin) => {
-      const quiet = quantile(sounding.map((levels) => levels[bin]), 0.3);
+      const quiet = quantile(
+        sounding.map((levels) => levels[bin]),
+        0.3,
+      );
       return Math.max(quiet ?? floorDb, floorDb);
     });
   }
@@ -73,7 +88,9 @@ export class Sound {
   bestStartS(lengthS) {
     const marks = this.murmurSpans.length ? this.murmurSpans : this.beats;
     const starts = marks.map(([fromS]) => clamp(fromS - 0.3, this.startS, this.endS - lengthS));
-    const counts = starts.map((fromS) => marks.filter(([timeS]) => timeS >= fromS && timeS < fromS + lengthS).length);
+    const counts = starts.map(
+      (fromS) => marks.filter(([timeS]) => timeS >= fromS && timeS < fromS + lengthS).length,
+    );
     const enough = Math.min(Math.max(...counts), lengthS); // a mark a second
     const scores = starts.map((fromS, index) => {
       const first = Math.floor((fromS - this.startS) / MOMENT_S);

@@ -19,8 +19,17 @@ function recordingCard({ title, name, murmur, facts, notes, sound }) {
     html(
       "div",
       { class: "recording-head" },
-      html("div", {}, html("h3", {}, title, " ", murmur && murmurLabel(murmur)), name !== title && html("p", { class: "quiet" }, name)),
-      html("dl", {}, facts.map(([term, value]) => html("div", {}, html("dt", {}, term), html("dd", {}, value)))),
+      html(
+        "div",
+        {},
+        html("h3", {}, title, " ", murmur && murmurLabel(murmur)),
+        name !== title && html("p", { class: "quiet" }, name),
+      ),
+      html(
+        "dl",
+        {},
+        facts.map(([term, value]) => html("div", {}, html("dt", {}, term), html("dd", {}, value))),
+      ),
     ),
     notes.map((note) => html("p", { class: "note" }, note)),
     sound && recordingViewer(sound, title),
@@ -44,7 +53,11 @@ function legend(recordings) {
       "details",
       { class: "screen-only" },
       html("summary", {}, "How to use the plots"),
-      html("p", {}, "Click a plot to play from there. Drag it, or the small plot under it, to move through the sound."),
+      html(
+        "p",
+        {},
+        "Click a plot to play from there. Drag it, or the small plot under it, to move through the sound.",
+      ),
       html("p", {}, "Keys on a plot: Space plays, ← and → move by a beat, + and − zoom, and L loops a beat."),
     ),
   );
@@ -54,13 +67,23 @@ export function showPatient(element, view, { extra = null, notes = [] } = {}) {
   const banner = html(
     "header",
     { class: "banner" },
-    html("h2", { tabindex: -1 }, view.patient ? `Patient ${view.patient}` : "Patient", " ", html("span", { class: "quiet" }, view.person)),
+    html(
+      "h2",
+      { tabindex: -1 },
+      view.patient ? `Patient ${view.patient}` : "Patient",
+      " ",
+      html("span", { class: "quiet" }, view.person),
+    ),
     html("p", { class: "headline" }, view.headline),
   );
   const body = html(
     "div",
     { class: "patient-body" },
-    html("div", { class: "findings" }, view.lines.map((line) => html("p", {}, line))),
+    html(
+      "div",
+      { class: "findings" },
+      view.lines.map((line) => html("p", {}, line)),
+    ),
     extra,
     notes.length > 0 && html("aside", { class: "quiet" }, notes.join(" ")),
     legend(view.recordings),
