@@ -133,9 +133,11 @@ def test_clips_are_unmapped_before_their_folder_is_removed(coughs, mapped_at_rem
 
 
 @pytest.mark.slow
-def test_workers_unmap_their_data_before_its_folder_is_removed(mapped_at_removal):
+def test_workers_unmap_their_data_and_leave_nothing_behind(temporary, mapped_at_removal):
     tasks = [Line(1), Line(2)]
     for task in tasks:
         task.large = np.ones(1_000_000)
-    fit_folds(tasks, SETTINGS, QUIET)
-    assert mapped_at_removal == [[]]
+    for _ in range(2):  # the second time, the workers are reused
+        fit_folds(tasks, SETTINGS, QUIET)
+    assert mapped_at_removal == [[], []]
+    assert not any(temporary.glob("*stethos-*"))

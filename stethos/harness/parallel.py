@@ -4,8 +4,10 @@ import gc
 import math
 import os
 import threading
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from pickle import PicklingError
 
@@ -39,7 +41,7 @@ def fit_folds(
     if any(file and file.exists() for file in files):
         console.say("Resuming an interrupted training")
     with (
-        scratch_folder() as scratch,  # Docker's shared memory is too small for the data
+        scratch_folder(_scratch_name(threading.get_ident())) as scratch,  # Docker's /dev/shm is too small
         parallel_config("loky", inner_max_num_threads=max(1, cores // count)),
     ):
         counters = [StepCounter(scratch / f"steps-{fold}") for fold in range(len(tasks))]
@@ -49,13 +51,20 @@ def fit_folds(
         )
         with _progress_bar(counters, steps, f"Training on {device}", console):
             try:
-                return list(workers(count, "torch", temp_folder=str(scratch), mmap_mode="c")(jobs))
+                pool = workers(count, f"torch in {scratch}", temp_folder=str(scratch), mmap_mode="c")
+                return list(pool(jobs))
             except PicklingError as error:
                 if "No space left" not in str(error.__cause__):
                     raise
                 raise StethosError(
                     f"{scratch.parent}: no space is left for the workers' data; set TMPDIR to another folder"
                 ) from error
+
+
+@cache
+def _scratch_name(_thread: int) -> uuid.UUID:
+    """The same each time, so that the workers can be reused: a pool keeps the folder that it started with."""
+    return uuid.uuid4()
 
 
 class StepCounter:

@@ -14,10 +14,10 @@ PREFIX = "stethos-scratch-"
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_folder(name: uuid.UUID | None = None) -> Iterator[Path]:
     """A private folder, removed at the end. Unmap its files before that: Windows removes no mapped file."""
     remove_abandoned()
-    folder = Path(tempfile.gettempdir(), PREFIX + uuid.uuid4().hex)
+    folder = Path(tempfile.gettempdir(), PREFIX + (name or uuid.uuid4()).hex)
     with locked(folder.parent, folder.name, reentrant=False):  # first, so that it never looks abandoned
         folder.mkdir(mode=0o700)
         try:
