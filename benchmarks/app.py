@@ -25,21 +25,19 @@ RECORDING_S, RATE_HZ = 20, 4000
 CLIENTS, REQUESTS = 8, 400
 PATIENTS = 10_000
 
-# Both stop the clock only once the browser has drawn the frame.
+# Both stop the clock once the browser has laid out and painted the change. A result's plots may still follow.
 STOP_AND_TIME = """async (count) => {
     const frame = () => new Promise(requestAnimationFrame);
     const started = performance.now();
     document.getElementById("record").click();
     while (document.querySelectorAll("#result .recording").length < count) await frame();
-    await frame();
-    await frame();
+    await new Promise((painted) => setTimeout(painted));
     return (performance.now() - started) / 1000;
 }"""
 TIME_LIST = """async () => {
     const frame = () => new Promise(requestAnimationFrame);
     while (!document.querySelector("#list tbody tr")) await frame();
-    await frame();
-    await frame();
+    await new Promise((painted) => setTimeout(painted));
     return performance.now() / 1000;
 }"""
 WATCH_FEEDBACK = """() => {

@@ -18,6 +18,7 @@ import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -366,6 +367,22 @@ def test_a_second_start_leads_to_the_first_and_can_add_a_data_folder(app, tmp_pa
     stethos("serve", app.folder, "--add", data, "--no-browser")
     assert "9979 was not added: this id is already in use" in capsys.readouterr().err
     assert "already running" in refusal("serve", app.folder, "--no-browser", "--host=localhost")
+
+
+def test_a_wfdb_record_is_brought_in_as_sound_of_its_own(app, tmp_path):
+    wfdb = pytest.importorskip("wfdb")
+    sound = heart_sound(murmur_level=0.4)[:, None].astype(float)
+    wfdb.wrsamp("record", RATE_HZ, ["mV"], ["PCG"], sound, fmt=["16"], write_dir=str(tmp_path))
+    (tmp_path / "labels.csv").write_text("file,patient\nrecord.hea,from PhysioNet\n")
+    stethos("serve", app.folder, "--add", tmp_path, "--no-browser")
+    row = app.call("GET", "patients")[0]
+    assert (row["patient"], row["step"], row.get("clinician_murmur")) == ("from PhysioNet", "refer", None)
+
+
+def test_adding_stops_while_there_is_still_room_to_delete(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=1_000_000))
+    assert "disk is full" in refusal("serve", tmp_path, "--add", EXAMPLES, "--no-browser", "--port=0")
+    assert not list((tmp_path / "audio").iterdir())
 
 
 def test_a_data_folder_is_not_taken_for_the_apps_own(tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.app_client import CHROMIUM, as_microphone, launch_chromium, serving
+from tests.browsers import FIREFOX_SETTINGS, firefox
 from tests.support import ROOT, save, screened
 
 EXAMPLES = ROOT / "stethos/examples"
@@ -311,3 +312,20 @@ def test_on_a_phone_the_next_step_is_in_sight_and_the_docs_can_screen_a_file(pag
     page.get_by_label("Try it").set_input_files(EXAMPLES / "9979_TV.flac")
     button(page, "Send").click()
     expect(page.get_by_role("status")).to_contain_text('"next_step": "refer"')
+
+
+@pytest.mark.slow
+def test_firefox_records_too(app, monkeypatch):
+    """Its fake microphone plays a steady tone, which is no heart."""
+    for setting in ("media.navigator.streams.fake", "media.navigator.permission.disabled"):
+        monkeypatch.setitem(FIREFOX_SETTINGS, setting, True)
+    key = app.call("POST", "patients", {"id": "in Firefox"})["key"]
+    with firefox() as browser:
+        browser.send("Navigate", url=f"{app.link}#/patients/{key}")
+        browser.find(".headline")
+        browser.click("#record")
+        browser.wait_for("document.getElementById('quality').dataset.quality === 'poor'")
+        browser.click("#record")
+        browser.find("#result [data-step='record again']")
+    (recording,) = app.call("GET", f"patients/{key}")["result"]["recordings"]
+    assert recording["duration_s"] >= 5

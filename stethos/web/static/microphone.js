@@ -31,7 +31,7 @@ export async function listInputs() {
 
 /** One recording, from `Take.start` to `stop`. */
 export class Take {
-  /** Blocks of samples, each as [left, right]. */
+  /** Blocks of 16-bit samples, each as { mono, stereo }. They are converted as they come, so that Stop is quick. */
   blocks = [];
   frames = 0;
   isStereo = false;
@@ -64,9 +64,15 @@ export class Take {
     await this.context.resume();
   }
 
-  #add([left, right]) {
-    this.isStereo ||= left.some((sample, index) => sample !== right[index]);
-    this.blocks.push([left, right]);
+  #add(channels) {
+    const [left, right] = channels.map(toIntegers);
+    const stereo = new Int16Array(2 * left.length);
+    for (let frame = 0; frame < left.length; frame++) {
+      stereo[2 * frame] = left[frame];
+      stereo[2 * frame + 1] = right[frame];
+      this.isStereo ||= left[frame] !== right[frame];
+    }
+    this.blocks.push({ mono: left, stereo });
     this.frames += left.length;
   }
 
@@ -88,23 +94,25 @@ export class Take {
     this.context?.close();
   }
 
-  /** The last seconds, or everything, as a 16-bit WAV file. A mix of two channels could cancel the heart. */
-  toWav(seconds = Infinity) {
-    const blockFrames = this.blocks[0]?.[0].length ?? 1;
-    const blocks = this.blocks.slice(-Math.ceil((seconds * this.rateHz) / blockFrames));
-    const channels = this.isStereo ? 2 : 1;
-    const samples = new Int16Array(blocks.length * blockFrames * channels);
-    let filled = 0;
-    for (const block of blocks) {
-      for (let frame = 0; frame < blockFrames; frame++) {
-        for (let channel = 0; channel < channels; channel++) {
-          const sample = Math.round(block[channel][frame] * FULL_SCALE);
-          samples[filled++] = Math.max(-FULL_SCALE, Math.min(FULL_SCALE - 1, sample));
-        }
-      }
-    }
-    return new Blob([wavHeader(samples.byteLength, channels, this.rateHz), samples], { type: "audio/wav" });
+  /** How many blocks hold this much sound. */
+  blocksIn(seconds) {
+    return Math.ceil((seconds * this.rateHz) / this.blocks[0].mono.length);
   }
+
+  /** The last seconds, or everything, as a WAV file. Channels that differ stay apart: a mix could cancel the heart. */
+  toWav(seconds = Infinity) {
+    const parts = this.blocks.slice(-this.blocksIn(seconds)).map(({ mono, stereo }) => (this.isStereo ? stereo : mono));
+    const header = wavHeader(parts.length * parts[0].byteLength, this.isStereo ? 2 : 1, this.rateHz);
+    return new Blob([header, ...parts], { type: "audio/wav" });
+  }
+}
+
+function toIntegers(samples) {
+  const integers = new Int16Array(samples.length);
+  samples.forEach((sample, index) => {
+    integers[index] = Math.max(-FULL_SCALE, Math.min(FULL_SCALE - 1, Math.round(sample * FULL_SCALE)));
+  });
+  return integers;
 }
 
 function wavHeader(dataBytes, channels, rateHz) {

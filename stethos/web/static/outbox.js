@@ -52,13 +52,15 @@ export async function add(recording) {
   waiting.set(item.key, item);
   onlyInMemory.add(item.key);
   tell("change");
-  try {
-    await inTable((table) => table.put(item));
-    onlyInMemory.delete(item.key);
-  } catch {
-    // The server may still have room for it.
-  }
+  const keeping = inTable((table) => table.put(item));
   send();
+  try {
+    await keeping;
+  } catch {
+    return; // the server may still have room for it
+  }
+  onlyInMemory.delete(item.key);
+  tell("change");
 }
 
 export async function remove(key) {

@@ -72,13 +72,14 @@ function showResult() {
   markSites(stateOf);
   byId("finished").hidden = recorder.isRecording() || Object.keys(SITES).some((site) => stateOf(site) !== "good");
   const isWaiting = unsaved().length > 0;
-  const source = JSON.stringify([{ ...patient, view: null }, isWaiting, recorder.isRecording(), server.model]);
+  const isDelayed = unsaved().some((item) => item.problem);
+  const source = JSON.stringify([{ ...patient, view: null }, isWaiting, isDelayed, recorder.isRecording(), server.model]);
   if (source === drawn) return; // drawing again would stop the sound
   drawn = source;
   byId("print").disabled = !patient.view || isWaiting || recorder.isRecording();
   if (recorder.isRecording()) return byId("result").replaceChildren();
   // A result that leaves out a recording could clear a patient wrongly. A referral holds whatever is added.
-  const isComplete = patient.view && (!isWaiting || patient.view.step === "refer");
+  const isComplete = patient.view && (!isWaiting || (isDelayed && patient.view.step === "refer"));
   const focused = document.activeElement;
   if (isComplete) {
     const extra = [modelNotice(), review.card, printedReview()];
@@ -87,7 +88,8 @@ function showResult() {
     const view = { ...patient.view, person: age + patient.view.person };
     showPatient(byId("result"), view, { extra, notes: [made, ...view.model_notes] });
   } else {
-    showPatient(byId("result"), { patient: patient.id, recordings: [], ...(isWaiting ? WAITING : NOT_STARTED) });
+    const words = isDelayed ? DELAYED : isWaiting ? SAVING : NOT_STARTED;
+    showPatient(byId("result"), { patient: patient.id, recordings: [], ...words });
   }
   if (review.card.contains(focused)) focused.focus({ preventScroll: true });
 }
@@ -100,7 +102,8 @@ const NOT_STARTED = {
     "After 15 seconds, press Stop. The drawing then marks the next place.",
   ],
 };
-const WAITING = { headline: "No result yet", lines: ["The result comes when every recording has been saved."] };
+const SAVING = { headline: "Saving…", lines: [] };
+const DELAYED = { headline: "No result yet", lines: ["The result comes when every recording has been saved."] };
 
 /** A stored result stays as its own model gave it, until someone asks for a new one. */
 function modelNotice() {

@@ -14,6 +14,7 @@ const LONGEST_S = 60;
 const FEEDBACK_WINDOW_S = 10;
 const FEEDBACK_EVERY_MS = 400;
 const FEEDBACK_TIMEOUT_MS = 3000;
+const REDRAW_EVERY_MS = 50; // smooth enough, and it leaves an old laptop time for the sound
 const INPUT_STORAGE = "stethos.input";
 
 /** Sends "change" when a recording starts or ends. */
@@ -61,13 +62,13 @@ export function stop() {
   if (!current) return;
   const { take, patient, site } = current;
   current = null;
-  take.stop();
   if (take.frames) {
     const name = recordingName(site, take.processing);
     outbox.add({ patient: patient.key, patientId: patient.id, name, site, audio: take.toWav() });
   } else {
     byId("recorder-problem").replaceChildren("No sound came from this input. Check it, or choose another.");
   }
+  take.stop();
   showState();
 }
 
@@ -104,7 +105,7 @@ function animate(session) {
   drawTrace(byId("trace"), session.take);
   byId("progress").value = seconds / ENOUGH_S;
   byId("length").textContent = `${Math.floor(seconds)} s${seconds < ENOUGH_S ? ` of ${ENOUGH_S}` : ": press Stop"}`;
-  requestAnimationFrame(() => animate(session));
+  setTimeout(() => animate(session), REDRAW_EVERY_MS);
 }
 
 async function askForFeedback(session) {

@@ -1,39 +1,41 @@
 // The moving trace of a recording that is being made.
 
 const WINDOW_S = 4;
-const QUIETEST = 0.002; // of full scale: silence is not enlarged until it looks like a sound
+const COLUMNS_PER_BLOCK = 4;
+const QUIETEST = 64; // of 32,768: silence is not enlarged until it looks like a sound
 
-const ranges = new WeakMap();
+const columnsByBlock = new WeakMap();
 
-/** The lowest and highest sample in each quarter of a block. */
-function rangesOf(block) {
-  if (!ranges.has(block)) {
-    const size = block[0].length / 4;
-    const quarters = [0, 1, 2, 3].map((quarter) => {
-      const samples = block.flatMap((channel) => [...channel.subarray(quarter * size, (quarter + 1) * size)]);
-      return [Math.min(...samples), Math.max(...samples)];
+/** The lowest and highest sample in each of a block's columns. */
+function columnsOf(block) {
+  if (!columnsByBlock.has(block)) {
+    const size = block.stereo.length / COLUMNS_PER_BLOCK;
+    const columns = Array.from({ length: COLUMNS_PER_BLOCK }, () => ({ low: Infinity, high: -Infinity }));
+    block.stereo.forEach((sample, index) => {
+      const column = columns[Math.floor(index / size)];
+      column.low = Math.min(column.low, sample);
+      column.high = Math.max(column.high, sample);
     });
-    ranges.set(block, quarters);
+    columnsByBlock.set(block, columns);
   }
-  return ranges.get(block);
+  return columnsByBlock.get(block);
 }
 
 export function drawTrace(canvas, take) {
-  const width = (canvas.width = canvas.clientWidth * devicePixelRatio);
-  const height = (canvas.height = canvas.clientHeight * devicePixelRatio);
-  if (!take?.frames) return;
-  const blocksShown = Math.ceil((WINDOW_S * take.rateHz) / take.blocks[0][0].length);
-  const columns = take.blocks.slice(-blocksShown).flatMap(rangesOf);
-  const middle = columns.reduce((sum, [low, high]) => sum + low + high, 0) / (2 * columns.length);
-  // The beats set the scale, and not the loudest knock.
-  const peaks = columns.map(([low, high]) => Math.max(middle - low, high - middle)).sort((a, b) => a - b);
-  const scale = (0.36 * height) / Math.max(peaks[Math.floor(0.97 * peaks.length)], QUIETEST);
-  const step = width / (4 * blocksShown);
   const pen = canvas.getContext("2d");
-  Object.assign(pen, { strokeStyle: getComputedStyle(canvas).color, lineWidth: 1.2 * devicePixelRatio, lineJoin: "round" });
-  pen.beginPath();
-  columns.forEach((range, index) => {
-    for (const sample of range) pen.lineTo(index * step, height / 2 - (sample - middle) * scale);
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  pen.clearRect(0, 0, width, height);
+  if (!take.frames) return;
+  const blocksShown = take.blocksIn(WINDOW_S);
+  const columns = take.blocks.slice(-blocksShown).flatMap(columnsOf);
+  const middle = columns.reduce((sum, { low, high }) => sum + low + high, 0) / (2 * columns.length);
+  // The beats set the scale, and not the loudest knock.
+  const peaks = Float32Array.from(columns, ({ low, high }) => Math.max(middle - low, high - middle)).sort();
+  const scale = (0.36 * height) / Math.max(peaks[Math.floor(0.97 * peaks.length)], QUIETEST);
+  const step = width / (COLUMNS_PER_BLOCK * blocksShown);
+  pen.fillStyle = getComputedStyle(canvas).color;
+  columns.forEach(({ low, high }, index) => {
+    pen.fillRect(Math.round(index * step), height / 2 - (high - middle) * scale, Math.ceil(step), (high - low) * scale + 1);
   });
-  pen.stroke();
 }
