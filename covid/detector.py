@@ -58,7 +58,7 @@ def _around(track: Array, peaks: Array, outside: float) -> Array:
     """The frames around each peak: (bursts, frames, ...)."""
     reach = max(map(abs, AROUND))
     padded = np.pad(track, ((reach, reach), *[(0, 0)] * (track.ndim - 1)), constant_values=outside)
-    return padded.take(peaks[:, None] + reach + np.arange(AROUND[0], AROUND[-1]), axis=0)
+    return np.asarray(padded.take(peaks[:, None] + reach + np.arange(AROUND[0], AROUND[-1]), axis=0))
 
 
 def _features(envelope: Array, spectra: Array, voicing: Array) -> Array:
