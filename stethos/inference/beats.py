@@ -19,7 +19,7 @@ USUAL_S = np.array([0.12, 0.15, 0.1, 0.25])  # of each state
 ANY_SPREAD, LEAST_SPREAD, FAST_SPREAD = 1.5, 0.15, 0.12  # standard deviations of the log of a duration
 DEVIATIONS_PER_MEDIAN = 1.48  # a standard deviation over a median absolute deviation
 CERTAIN = 0.85  # a clarity; see `Track.clarity`
-BEATS_S, LEAST_CLARITIES = (0.42, 0.6), (0.66, 0.75)  # short states blur into each other, so they need less
+BEATS_S, LEAST_CLARITIES = (0.42, 0.6), (0.63, 0.73)  # short states blur into each other, so they need less
 
 FAST_PER_MINUTE = 155
 FAST_SHARES = np.array([0.26, 0.24, 0.24, 0.26])  # of a beat, for each state
@@ -134,4 +134,4 @@ def beat_times(segments: list[Segment]) -> NDArray[np.float64]:
     """
     starts_s = np.array([segment.start_s for segment in segments])
     firsts = [index for index in range(1, len(segments) - STATES) if segments[index].state == "S1"]
-    return starts_s.take(np.array(firsts, dtype=int)[:, None] + np.arange(STATES + 1))
+    return np.asarray(starts_s[np.array(firsts, dtype=int)[:, None] + np.arange(STATES + 1)])
