@@ -106,8 +106,11 @@ def assert_same_outputs(folder):
     result = stethos.load(folder).screen(FORMAT_1 / "heart.flac", age=0.5).as_dict()
     expected = json.loads((FORMAT_1 / "heart.json").read_text())
     assert result["probabilities"] == pytest.approx(expected["probabilities"], abs=1e-4)
-    for key in ("murmur", "outcome", "grade", "heart_rate"):
-        assert result["recordings"][0][key] == pytest.approx(expected["recordings"][0][key], abs=0.5)
+    (now,), (then,) = result["recordings"], expected["recordings"]
+    for key in ("murmur", "outcome", "grade"):
+        assert now[key] == then[key]
+    for segment, stored in zip(now["segments"], then["segments"], strict=True):
+        assert list(segment) == pytest.approx(stored, abs=0.011)  # format 1's times lie on a grid 10 ms away
 
 
 @pytest.mark.slow

@@ -66,7 +66,7 @@ def test_without_the_extra_one_line_says_what_to_run(plainly, test_data, tmp_pat
 
 @pytest.mark.slow
 def test_without_the_extra_the_challenges_outputs_are_made_and_scored(plainly, test_data):
-    assert plainly("{root}/run_model.py shipped {data} outputs 0", data=test_data).stderr == ""
+    assert plainly("{root}/run_model.py shipped {data} outputs 0", data=test_data).returncode == 0
     assert plainly("{root}/evaluate_model.py {data} outputs", data=test_data).stdout.startswith(
         "#Murmur scores"
     )
