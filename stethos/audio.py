@@ -28,10 +28,7 @@ LONGEST_S = 2 * 3600
 MOST_CHANNELS = 8
 SUFFIXES = sound_formats.SUFFIXES
 OPTIONS = {"format_whitelist": ",".join(sound_formats.CONTAINERS)}
-QUICK_PROBE = {
-    "max_probe_packets": "1",
-    "probesize": "4096",
-}  # by default, probing takes most of a WAV's time
+QUICK_PROBE = {"max_probe_packets": "1", "probesize": "4096"}  # or else probing takes most of a WAV's time
 WAV_PACKETS = {"max_size": "8192"}  # bytes: smaller ones are many, and larger ones slow to probe
 STATED_LENGTH = ("wav", "w64", "aiff", "caf")  # containers whose header says where the samples end
 MOST_DAMAGED = 0.25  # of a file's packets
@@ -113,6 +110,7 @@ def _decode(file: IO[bytes], highest_hz: int, to_the_end: bool = False) -> list[
     if not (head := file.read(sound_formats.HEAD_BYTES)):
         raise StethosError("the file is empty")
     codec = sound_formats.wav_codec(file, head)
+    sound_formats.check_one_part(file, head)
     file.seek(0)
     options = WAV_PACKETS | {"ignore_length": str(int(to_the_end))}
     probe = QUICK_PROBE if head[8:12] == b"WAVE" else {}

@@ -131,6 +131,7 @@ REFUSED = {
     "20 bits in 4 bytes": wav((STEPS << 4).tobytes(), 4, 20),
     "its header states less": stale_aiff(),
     "joined end to end": wav() + wav(),
+    "several data chunks": wav(after=chunk(b"data", DATA)),
     "packets cannot be decoded": encoded("flac", "flac", 4000) + encoded("flac", "flac", 8000),
     "never finished": encoded("mp4", "aac", 16_000)[:9000],
     "not audio, but MATLAB": saved("MAT5"),
@@ -145,6 +146,17 @@ REFUSED = {
 def test_what_would_be_misread_is_refused_by_name(cause):
     with pytest.raises(StethosError, match=cause):
         read(REFUSED[cause])
+
+
+@pytest.mark.parametrize(
+    ("container", "codec"),
+    [("mp4", "aac"), ("asf", "wmav2"), ("w64", "pcm_s16le"), ("caf", "pcm_s16le"), ("wav", "pcm_s16le")],
+)
+def test_a_second_file_behind_the_first_is_not_lost(container, codec):
+    first, short = encoded(container, codec, 16_000), encoded(container, codec, 16_000, SOUND[:1000])
+    assert likeness(read(first)) > 0.95
+    with pytest.raises(StethosError, match="joined end to end"):
+        read(first + short)
 
 
 @given(st.sampled_from(sorted(SAME_SAMPLES)), st.integers(0, 79), st.integers(0, 255))

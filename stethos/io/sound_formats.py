@@ -3,6 +3,7 @@
 import os
 import re
 import struct
+from collections.abc import Iterator
 from typing import IO
 
 from stethos.errors import StethosError
@@ -22,6 +23,7 @@ SUFFIXES = {
 }
 HEAD_BYTES = 1024
 SAVE_AGAIN = "save it as an ordinary WAV with an audio editor"
+JOINED = "it is several files joined end to end; give them one by one"
 NO_AUDIO = {  # by their first bytes
     rb"MATLAB|\x89HDF": "MATLAB or HDF5 data; save the samples as WAV, or pass them as an array",
     rb"\x93NUMPY": "a NumPy file; save the samples as WAV, or pass them as an array",
@@ -40,7 +42,10 @@ NO_AUDIO = {  # by their first bytes
 G726_TAG = b"E\0\0\0"  # the only kind of G.72x in a WAV that FFmpeg decodes as it was meant
 NMS_TAG = b"8\0\0\0"
 PCM, EXTENSIBLE = 1, 0xFFFE
-MOST_CHUNKS = 20  # before the one that gives the format
+MOST_CHUNKS = 20  # to look through in a WAV
+MOST_BOXES = 100_000  # the same in an MP4, which a browser writes in thousands of fragments
+SIGNATURE = re.compile(rb"(?s)0&\xb2u.{12}|riff.{12}|caff\0\x01\0\0")  # of WMA, W64 and CAF
+SEARCHED_BYTES = 1 << 20
 SLACK_BYTES = 1024
 SLACK_SHARE = 0.1  # a tail up to this share of the sound is more likely junk, and losing it does no harm
 TAGS = re.compile(rb"(?s).?(LIST|id3 |ID3[ \2-\4]|iXML|_PMX|APETAGEX)")  # which may also be cut off
@@ -80,13 +85,57 @@ def wav_codec(file: IO[bytes], head: bytes) -> str | None:
 
 
 def _format_chunk(file: IO[bytes]) -> bytes:
+    return next((file.read(min(length, 40)) for name, length in _wav_chunks(file) if name == b"fmt "), b"")
+
+
+def _wav_chunks(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
+    """Each chunk's name and length, with the file at the start of its content."""
     file.seek(12)
     for _ in range(MOST_CHUNKS):
-        name, length = file.read(4), int.from_bytes(file.read(4), "little")
-        if name == b"fmt ":
-            return file.read(min(length, 40))
+        if not (name := file.read(4)):
+            return
+        length = int.from_bytes(file.read(4), "little")
+        yield name, length
         file.seek(length + length % 2, os.SEEK_CUR)
-    return b""
+
+
+def _mp4_boxes(file: IO[bytes]) -> Iterator[bytes]:
+    """The name of each box at the top level."""
+    start, size = 0, file.seek(0, os.SEEK_END)
+    for _ in range(MOST_BOXES):
+        file.seek(start)
+        header = file.read(16)
+        yield header[4:8]
+        length = int.from_bytes(header[:4], "big")
+        length = int.from_bytes(header[8:], "big") if length == 1 else length  # 1 announces 64 bits
+        start += length
+        if length < 8 or start >= size:
+            return
+
+
+def _comes_again(file: IO[bytes], signature: bytes) -> bool:
+    file.seek(len(signature))
+    block = b""
+    while more := file.read(SEARCHED_BYTES):
+        block = block[-len(signature) :] + more
+        if signature in block:
+            return True
+    return False
+
+
+def check_one_part(file: IO[bytes], head: bytes) -> None:
+    """Refuse a file in several parts, of which FFmpeg would read only one without a word."""
+    if head[8:12] == b"WAVE":
+        names = [name for name, length in _wav_chunks(file) if length]
+        if b"RIFF" in names:
+            raise StethosError(JOINED)
+        if names.count(b"data") > 1:
+            raise StethosError("it is a WAV with several data chunks; save each part as a file of its own")
+    elif head[4:8] == b"ftyp":
+        if list(_mp4_boxes(file)).count(b"ftyp") > 1:
+            raise StethosError(JOINED)
+    elif (signature := SIGNATURE.match(head)) and _comes_again(file, signature[0]):
+        raise StethosError(JOINED)
 
 
 def check_codec(container: str, codec: str, tag: bytes) -> None:
@@ -107,7 +156,7 @@ def has_samples_after(file: IO[bytes], end: int, size: int) -> bool:
     file.seek(end)
     rest = file.read(64)
     if re.match(rb"(?s).{0,8}(RIFF....WAVE|FORM....AIF)", rest):
-        raise StethosError("it is several files joined end to end; give them one by one")
+        raise StethosError(JOINED)
     if TAGS.match(rest):
         return False
     return not any(_starts_chunk(rest[padding:], size - end) for padding in range(8))
