@@ -2,6 +2,7 @@
 """Run a trained entry on a folder of Challenge data, and write an output file for each patient."""
 
 from argparse import ArgumentParser
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,7 @@ def holds_patients(folder: Path) -> bool:
 def read_or_warn(path: Path, rate_hz: int, console: Console) -> NDArray[Any]:
     """One bad file does not end the run: the entry gets an empty recording in its place."""
     try:
-        samples = audio.read(path, rate_hz, expected_hz=rate_hz).samples
+        samples = all_channels(audio.read_tracks(path, rate_hz, expected_hz=rate_hz))
     except StethosError as error:
         console.warn(str(error))
         return np.zeros(0, dtype=np.int16)
@@ -76,6 +77,14 @@ def read_or_warn(path: Path, rate_hz: int, console: Console) -> NDArray[Any]:
     scaled = np.float32(32768) * (samples[:, 0] if samples.shape[1] == 1 else samples)
     whole = scaled.clip(-32768, 32767).astype(np.int16)
     return whole if np.array_equal(whole, scaled) else scaled
+
+
+def all_channels(tracks: Sequence[audio.Audio]) -> audio.Samples:
+    """As (samples, channels). A shorter track holds its last value, which is silence."""
+    longest = max(len(track.samples) for track in tracks)
+    return np.hstack(
+        [np.pad(track.samples, ((0, longest - len(track.samples)), (0, 0)), "edge") for track in tracks]
+    )
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 
@@ -179,3 +180,15 @@ def test_run_model_calls_another_entry_from_one_thread_and_in_order(tmp_path, mo
         (tmp_path / f"{number}.txt").write_text(f"{number} 1 4000\nAV {number}.hea {number}.wav\n")
     run_model("any", tmp_path, tmp_path / "outputs", Console(0))
     assert calls == [(str(number), 1000 * number, threading.current_thread()) for number in range(1, 9)]
+
+
+def test_run_model_hands_over_every_sound_track(tmp_path):
+    with av.open(tmp_path / "7.mka", "w", format="matroska") as output:
+        streams = [output.add_stream("pcm_f32le", RATE_HZ, layout="mono") for _ in range(2)]
+        for stream, sound in zip(streams, (heart_sound(seconds=11), MURMUR), strict=True):
+            frame = av.AudioFrame.from_ndarray(np.float32(sound)[None], "fltp", "mono")
+            frame.sample_rate, frame.pts = RATE_HZ, 0
+            output.mux(stream.encode(frame) + stream.encode(None))
+    (tmp_path / "7.txt").write_text("7 1 4000\nAV 7.hea 7.mka\n")
+    run_model("shipped", tmp_path, tmp_path / "outputs", Console(0))
+    assert read_output(tmp_path / "outputs/7.csv").labels[:3] == (1, 0, 0)
