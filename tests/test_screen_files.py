@@ -112,6 +112,23 @@ def test_the_callers_word_on_whose_files_they_are(capsys):
     assert "only once" in refusal("screen", *files, "--patient", "a", "--patient", "b")
 
 
+def test_choosing_a_patient_never_makes_everyone_one(tmp_path):
+    assert "show ana and other patients" in refusal("screen", "clinic", "--patient", "ana")
+    (tmp_path / "clinic/ana/labels.csv").write_text("file,patient\nMV.flac,7\n")
+    for folders in (["clinic"], ["."], ["clinic/ben", "clinic/ana"]):
+        assert "ana: it is a data folder" in refusal("screen", *folders, "--patient", 7)
+
+
+def test_several_data_folders_are_screened_and_then_scored(tmp_path, capsys):
+    for name, murmur in (("ana", "Present"), ("ben", "Absent")):
+        (tmp_path / f"clinic/{name}/labels.csv").write_text(f"file,patient,murmur\nMV.flac,7,{murmur}\n")
+    folders = "clinic/ana", "clinic/ben"
+    assert murmurs(screened(capsys, *folders, "--outputs", "o")) == {"ana/7": "Present", "ben/7": "Absent"}
+    assert murmurs(screened(capsys, *folders, "--patient", "ben/7")) == {"ben/7": "Absent"}
+    stethos("evaluate", *folders, "o")
+    assert "Murmur Present: 1 of 2 patients" in capsys.readouterr().out
+
+
 def test_files_whose_names_tell_nothing_are_not_merged_in_silence(capsys):
     files = shutil.copy(MURMUR, "ana.flac"), shutil.copy(HEALTHY, "ben.flac")
     assert "judged as one patient's" in said(capsys, *files)[1]

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from stethos.datasets.folders import read_dataset
+from stethos.datasets.dataset import Dataset
+from stethos.datasets.folders import read_dataset, read_datasets
 from stethos.datasets.loose_files import each_alone, names_agree, sort_into_patients
 from stethos.datasets.rows import files_under, find_table, patient_key, sounds_among
 from stethos.errors import StethosError, naming
@@ -28,19 +29,29 @@ def find_patients(
     """`ids` choose among the patients of a data folder, or name the one patient of audio files."""
     if not all(id_.strip() for id_ in ids):
         raise StethosError("--patient needs an id that is not empty")
-    listed = _listed_patients(paths[0], console) if len(paths) == 1 else None
-    if listed is None:
+    dataset = _listed_patients(paths)
+    if dataset is None:
         return _from_files(paths, person, ids, each, console)
+    for warning in dataset.warnings:
+        console.warn(warning)
+    source = ", ".join(map(str, paths))
     if person != NOBODY:
-        raise StethosError(f"{paths[0]}: a data folder has its own demographics, so leave those options out")
-    patients = _chosen(listed, ids, paths[0]) if ids else listed
+        raise StethosError(f"{source}: a data folder has its own demographics, so leave those options out")
+    patients = _chosen(dataset.patients, ids, source) if ids else dataset.patients
     if not each:
         return Found(patients)
-    unlisted = _audio_files(paths[0]) if paths[0].is_dir() and not ids else []
+    unlisted = [] if ids else [file for path in paths if path.is_dir() for file in _audio_files(path)]
     return Found(_one_for_each_file(patients, unlisted), ids_are_guesses=True)
 
 
-def _listed_patients(path: Path, console: Console) -> Sequence[Patient] | None:
+def _listed_patients(paths: Sequence[Path]) -> Dataset | None:
+    """None unless every path is a data folder or a table."""
+    if len(paths) == 1:
+        return _dataset_at(paths[0])
+    return read_datasets(paths, labelled=False) if all(map(_dataset_at, paths)) else None
+
+
+def _dataset_at(path: Path) -> Dataset | None:
     """The patients of a data folder or a table. None for an audio file, and for a plain folder of them."""
     if not path.is_dir() and not is_table(path):
         return None
@@ -53,12 +64,10 @@ def _listed_patients(path: Path, console: Console) -> Sequence[Patient] | None:
     only_notes = not find_table(path) and not any(patient.recordings for patient in dataset.patients)
     if only_notes and not any(path.glob("*.hea")) and _audio_files(path):
         return None
-    for warning in dataset.warnings:
-        console.warn(warning)
-    return dataset.patients
+    return dataset
 
 
-def _chosen(patients: Sequence[Patient], ids: Sequence[str], source: Path) -> list[Patient]:
+def _chosen(patients: Sequence[Patient], ids: Sequence[str], source: str) -> list[Patient]:
     chosen = set()
     for id_ in ids:
         matches = {patient.id for patient in patients if patient_key(patient.id) == patient_key(id_)}
@@ -96,6 +105,8 @@ def _from_files(
     if each:
         return Found(each_alone(files, person), ids_are_guesses=True)
     if ids:
+        for folder in filter(Path.is_dir, paths):
+            _refuse_many_patients(folder, ids[0])
         with suppress(StethosError):  # unclear names are what --patient is for
             if (count := len(sort_into_patients(files))) > 1:
                 console.warn(f"the files' names show {count} patients, but --patient makes them all {ids[0]}")
@@ -114,6 +125,26 @@ def _from_files(
     return Found(patients, ids_are_guesses=True)
 
 
+def _refuse_many_patients(folder: Path, id_: str) -> None:
+    """Of a data folder, --patient chooses one patient. Whoever means that must not get everyone as one."""
+    files = _audio_files(folder)
+    for inner in dict.fromkeys(parent for file in files for parent in file.parents):
+        if inner.is_relative_to(folder) and _dataset_at(inner):
+            raise StethosError(
+                f"{inner}: it is a data folder, and --patient would make all its recordings one patient's. "
+                "To choose one of its patients, give that folder alone"
+            )
+    try:
+        named = [patient_key(patient.id) for patient in sort_into_patients(files)]
+    except StethosError:  # unclear names are what --patient is for
+        return
+    if len(named) > 1 and patient_key(id_) in named:
+        raise StethosError(
+            f"{folder}: the files' names show {id_} and other patients, and --patient would make them all "
+            f"one. In place of the folder, give the files of {id_}"
+        )
+
+
 def _files_at(path: Path, folder_allowed: bool) -> list[Path]:
     if not path.is_dir():
         with naming(path):
@@ -121,8 +152,8 @@ def _files_at(path: Path, folder_allowed: bool) -> list[Path]:
         return [path]
     if not folder_allowed:
         raise StethosError(
-            f"{path}: to screen a folder, give it alone, with patient files (ID.txt) or a labels.csv in it. "
-            "Or add --each to judge each file alone, or --patient ID if all are one patient's"
+            f"{path}: to screen a folder, put patient files (ID.txt) or a labels.csv in it, and give only "
+            "such folders. Or add --each to judge each file alone, or --patient ID if all are one patient's"
         )
     if not (files := _audio_files(path)):
         raise StethosError(f"{path}: it holds no audio files")

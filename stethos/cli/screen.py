@@ -13,7 +13,7 @@ SOME_UNREAD = 3  # an exit status
 def register(commands: CommandLine) -> None:
     option = commands.add(screen).add_argument
     option(
-        "paths", nargs="+", type=Path, metavar="PATH", help="audio files, a data folder, or a labels table"
+        "paths", nargs="+", type=Path, metavar="PATH", help="audio files, or data folders and labels tables"
     )
     option("--each", action="store_true", help="judge each file alone, also those in a plain folder")
     option(
