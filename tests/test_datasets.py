@@ -50,6 +50,16 @@ def test_ids_that_may_be_one_patient_or_two_clear_nobody(tmp_path, one, other):
 
 
 @pytest.mark.parametrize(
+    ("one", "other", "alike"),
+    [("P-01", "P_01", True), ("P-01", "P01", True), ("Zoé", "Zoe", True), ("1-12", "11-2", False)],
+)
+def test_ids_that_are_nearly_the_same_are_not_split_in_silence(tmp_path, one, other, alike):
+    dataset = read_dataset(study(tmp_path, f"file,patient\na.wav,{one}\nb.wav,{other}\n"))
+    assert len(dataset.patients) == 2
+    assert any(f"two patients: {one} and {other}" in warning for warning in dataset.warnings) == alike
+
+
+@pytest.mark.parametrize(
     ("cell", "cause"),
     [
         ("", "do not merge cells"),

@@ -318,7 +318,7 @@ def test_damaged_results_are_named(study, tmp_path, old, new):
 
 def test_a_missing_output_and_an_unfinished_run_are_named(study, tmp_path):
     (tmp_path / "age/7.csv").unlink()
-    assert "7.csv: No such file" in refusal("evaluate", study, "age", "good")
+    assert "no output for 1 of the 100 labelled patients (7.csv)" in refusal("evaluate", study, "age", "good")
     (tmp_path / "good/.stethos-runs.json").write_text('{"3": null}')
     assert "did not finish" in refusal("evaluate", study, "good")
 

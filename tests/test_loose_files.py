@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from stethos.datasets.loose_files import each_alone, names_agree, site_in, sort_into_patients, usual_spelling
+from stethos.datasets.loose_files import each_alone, names_agree, sort_into_patients
+from stethos.datasets.sites import site_in, usual_spelling
 from stethos.errors import StethosError
 
 

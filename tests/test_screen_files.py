@@ -10,7 +10,7 @@ import pytest
 from stethos import load
 from stethos.challenge.outputs import read_output
 from stethos.cli.demo import EXAMPLES
-from stethos.report.words import notes
+from stethos.report.words import notes, summary
 from tests.support import contents, heart_sound, refusal, save, screened, script, status_of, stethos, succeed
 
 MURMUR, HEALTHY, POOR = (EXAMPLES / f"{name}.flac" for name in ("9979_MV", "49678_MV", "50123_MV"))
@@ -88,6 +88,15 @@ def test_a_poor_recording_is_to_be_made_again_but_a_file_that_is_no_audio_is_not
     text, _ = said(capsys, "av.mat")
     assert "Next step: check the files" in text
     assert "again" not in text
+    for header in ("", "time,level\n"):
+        (tmp_path / "av.csv").write_text(header + "0,0.25\n0.001,-0.5\n")
+        assert "A table of samples is not audio" in refusal("screen", "av.csv")
+
+
+def test_only_the_terminal_advises_renaming_a_file_with_no_site(capsys):
+    path = shutil.copy(HEALTHY, "ben.flac")
+    assert "its site. Put AV, PV, TV or MV in the name of its file." in said(capsys, path)[0]
+    assert summary(load().screen(path))["lines"][-1].endswith("Give each recording its site.")
 
 
 def test_error_rates_say_on_whom_they_were_measured():

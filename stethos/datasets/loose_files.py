@@ -16,8 +16,6 @@ from stethos.errors import StethosError
 from stethos.io.files import folded
 from stethos.types import NOBODY, Demographics, Patient, Recording
 
-__all__ = ["each_alone", "names_agree", "site_in", "sort_into_patients", "usual_spelling"]
-
 SEPARATORS = " _-.,()[]"
 # Words that tell one recording of a person from another, and never one person from another.
 MANNER = "take|retake|again|repeat|redo|copy|sit|sitting|sup|supine|lying|standing|bell|diaphragm"

@@ -1,13 +1,15 @@
 """The patients of a labels table, which has a row for each recording."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
 from stethos.datasets.dataset import Dataset, once_each, some_names
-from stethos.datasets.loose_files import site_in, usual_spelling
 from stethos.datasets.rows import FILE, PATIENT, LabelsTable, file_name, patient_id, patient_key
+from stethos.datasets.sites import site_in, usual_spelling
 from stethos.errors import StethosError, naming
 from stethos.io.demographics import read_demographics
 from stethos.io.tables import YES_OR_NO, Row, column_name, meaning
@@ -42,6 +44,10 @@ def read_spreadsheet(path: Path, labelled: bool, targets: Sequence[str] = ()) ->
     warnings = reader.warnings
     if unused := _unused_columns(list(table.rows[0].cells), targets):
         warnings.insert(0, f"{path}: these columns are not used: {', '.join(unused)}")
+    if alike := _nearly_equal([patient.id for patient in patients]):
+        warnings.append(
+            f"{path}: these ids are nearly the same, but count as two patients: {some_names(alike)}"
+        )
     if unlisted := table.unlisted():
         names = some_names([str(sound.relative_to(path.parent)) for sound in unlisted])
         warnings.append(f"{path}: recordings that it does not list are not used: {names}")
@@ -60,6 +66,16 @@ def _rows_by_patient(rows: Sequence[Row]) -> list[list[Row]]:
     if errors:
         raise StethosError(once_each(errors)[0])
     return list(by_patient.values())
+
+
+def _nearly_equal(ids: Sequence[str]) -> list[str]:
+    """Ids that differ only in accents or punctuation. Between digits that counts: 1-12 is not 11-2."""
+    by_letters: dict[tuple[str, ...], list[str]] = {}
+    for id_ in ids:
+        letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", patient_key(id_)))
+        parts = re.split(r"(?<=\d)[-_.,/](?=\d)", letters)
+        by_letters.setdefault(tuple(re.sub(r"[-_.,/']", "", part) for part in parts), []).append(id_)
+    return [" and ".join(alike) for alike in by_letters.values() if len(alike) > 1]
 
 
 def _unused_columns(header: Sequence[str], targets: Sequence[str]) -> list[str]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from stethos.challenge.outputs import read_output
 from stethos.challenge.scorer import COLUMNS, by_task, read_outputs
+from stethos.datasets.dataset import some_names
 from stethos.errors import StethosError
 from stethos.evaluation.cases import CLASS_TARGETS, PRESENT, Sample, as_targets
 from stethos.inference.results_file import RESULTS, read_results
@@ -98,6 +99,11 @@ def own_targets(results: Iterable[Result]) -> list[str]:
 
 def _read_outputs(folder: Path, patients: Sequence[Patient], console: Console) -> list[Result]:
     paths = [folder / f"{patient.name}.csv" for patient in patients]
+    if missing := [path.name for path in paths if not path.exists()]:
+        raise StethosError(
+            f"{folder}: it has no output for {len(missing)} of the {len(paths)} labelled patients "
+            f"({some_names(missing)}). Run the model on the same data"
+        )
     labels, probabilities = read_outputs(paths, console)
     if len(wrong := np.flatnonzero(((probabilities < 0) | (probabilities > 1)).any(axis=1))):
         raise StethosError(f"{paths[wrong[0]]}: some of its probabilities are not from 0 to 1")

@@ -95,6 +95,7 @@ class _Names:
     def __init__(self, required: Sequence[str], optional: Sequence[str]) -> None:
         self.spellings = [column.split("|") for column in (*required, *optional)]
         self.required = self.lacking = [column.split("|")[0] for column in required]
+        self.has_numbers_alone = False  # in some row
 
     def aliases_in(self, header: Sequence[str]) -> dict[str, str]:
         """What the header calls each column that it has."""
@@ -106,11 +107,15 @@ class _Names:
             found = self.aliases_in([column_name(cell) for cell in cells])
             if not (lacking := [name for name in self.required if name not in found]):
                 return above
+            self.has_numbers_alone |= bool(cells) and all(math.isfinite(decimal(cell)) for cell in cells)
             self.lacking = min(self.lacking, lacking, key=len)
         return None
 
     def no_header(self) -> StethosError:
-        return StethosError(f"its header row has no column {' or '.join(map(repr, self.lacking))}")
+        cause = f"its header row has no column {' or '.join(map(repr, self.lacking))}"
+        if self.has_numbers_alone and "file" in self.lacking:
+            cause += ". A table of samples is not audio; save the samples as WAV"
+        return StethosError(cause)
 
 
 def _read_csv(path: Path, names: _Names) -> tuple[int, list[list[str]]]:

@@ -10,6 +10,8 @@ from stethos.report import words
 if TYPE_CHECKING:
     from stethos.inference.results import PatientResult
 
+NAMING_A_SITE = "Put AV, PV, TV or MV in the name of its file."  # in the app, people choose it from a list
+
 
 def patient_text(patient: "PatientResult") -> str:
     """A table of the recordings, and under it what they mean, where the eye comes to rest."""
@@ -23,7 +25,8 @@ def patient_text(patient: "PatientResult") -> str:
         lines += [f"Murmur: {summary['murmur']}. Next step: {step}."]
     else:
         lines += [f"{headline}."]
-    return "\n  ".join([f"Patient {printable(patient.patient)}", *lines, *summary["lines"]]) + "\n"
+    lines += [f"{line} {NAMING_A_SITE}" if line == words.NO_SITE else line for line in summary["lines"]]
+    return "\n  ".join([f"Patient {printable(patient.patient)}", *lines]) + "\n"
 
 
 def paragraphs(lines: Iterable[str]) -> str:

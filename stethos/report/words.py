@@ -18,6 +18,7 @@ HEADLINES = {
     NextStep.RECORD_MORE_SITES: "Record more sites",
     NextStep.NONE: "No murmur found",
 }
+NO_SITE = "A recording with no site does not count as any of the four. Give each recording its site."
 CIRCOR_CAMPAIGNS = {"CC2014", "CC2015"}
 
 
@@ -143,7 +144,7 @@ def _what_follows(patient: "PatientResult") -> Iterator[str]:
         missing = _listed(map(site_name, patient.sites_not_heard))
         yield f"Not recorded: {missing}. Some murmurs can be heard at only one site."
         if any(recording.site is None for recording in patient.recordings):
-            yield "A recording with no site counts for none. Put AV, PV, TV or MV in the name of its file."
+            yield NO_SITE
 
 
 def _others(patient: "PatientResult") -> Iterator[str]:
