@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.runs import NESTED, OPTIONS, PAPER, SEEDS, outputs_of
 from stethos.evaluation import tables
-from stethos.evaluation.cases import ABNORMAL, PRESENT, UNKNOWN
 from stethos.evaluation.folders import read_study
+from stethos.evaluation.observations import ABNORMAL, PRESENT, UNKNOWN
 from stethos.evaluation.study import Metrics, Report
 from stethos.io.console import Console
 from stethos.io.markdown import format_table

@@ -115,7 +115,7 @@ def _write_clips(
             lengths.append(0 if clip.sound is None else len(clip.sound))
             if clip.sound is not None:
                 file.write(clip.sound.tobytes())
-    conflicting = conflicting_copies(entries, [clip.digest for clip in clips])
+    conflicting = conflicting_copies((entry, clip.digest) for entry, clip in zip(entries, clips, strict=True))
     clips = [replace(clip, reason=CONFLICTING) if clip.digest in conflicting else clip for clip in clips]
     ends = np.cumsum(lengths)
     return clips, np.stack([ends - lengths, ends], axis=1)

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -58,9 +58,9 @@ def find_reader(folder: Path) -> Callable[[bool], list[Entry]] | None:
     return None
 
 
-def conflicting_copies(entries: Sequence[Entry], digests: Sequence[str | None]) -> set[str]:
+def conflicting_copies(files: Iterable[tuple[Entry, str | None]]) -> set[str]:
     """The digests of byte-identical files that carry both labels. Neither label can be trusted."""
-    pairs = {(digest, entry.positive) for entry, digest in zip(entries, digests, strict=True)}
+    pairs = {(digest, entry.positive) for entry, digest in files}
     return {digest for digest, positive in pairs if digest and positive and (digest, False) in pairs}
 
 
@@ -76,12 +76,12 @@ def _read_labels(table: Path, labelled: bool) -> list[Entry]:
     return entries
 
 
-def _read_json(listing: Path, labelled: bool) -> list[Entry]:
+def _read_json(path: Path, labelled: bool) -> list[Entry]:
     """Its `verified` and `asymptomatic` are given for positives only, so they are labels and no metadata."""
-    text, folder = read_text(listing, LARGEST_BYTES), listing.parent
+    text, folder = read_text(path, LARGEST_BYTES), path.parent
     folder = folder / "raw" if (folder / "raw").is_dir() else folder
     entries = []
-    with naming(listing):
+    with naming(path):
         try:
             for item in json.loads(text):
                 name, label, source = item["filename"], item.get("covid19"), str(item.get("source") or "")

@@ -12,7 +12,7 @@ from sklearn.feature_extraction import DictVectorizer
 
 from covid.clips import digest_of, read_sound
 from covid.config import RATE_HZ
-from covid.datasets import Entry, read_entries
+from covid.datasets import Entry, conflicting_copies, read_entries
 from covid.outputs import Result, read_results
 from stethos.datasets.splits import group_people
 from stethos.errors import StethosError
@@ -96,25 +96,23 @@ def _draw(folder: Path, systems: Mapping[str, BinaryPredictions], subsets: Mappi
 
 def _scorable(data: Path, output: Path) -> tuple[list[Entry], list[Result], Array, str]:
     """The labelled files that have a row, each once, and the person behind each."""
-    labelled, answers = (
-        [entry for entry in read_entries(data) if entry.positive is not None],
-        read_results(output),
-    )
-    by_name = {
-        PurePosixPath(name).name: answer for name, answer in answers.items()
-    }  # `run` on a folder within
+    labelled = [entry for entry in read_entries(data) if entry.positive is not None]
+    answers = read_results(output)
+    # Where `run` was given a folder within the data, its rows have shorter paths.
+    by_name = {PurePosixPath(name).name: answer for name, answer in answers.items()}
     counts = Counter(entry.path.name for entry in labelled) + Counter(
         PurePosixPath(name).name for name in answers
     )
-    copies: dict[object, list[tuple[Entry, Result]]] = {}
+    copies: dict[str, list[tuple[Entry, Result]]] = {}
     for entry in labelled:
         alike = by_name.get(entry.path.name) if counts[entry.path.name] <= 2 else None
         if alike and not any(f"/{a}".endswith(f"/{b}") for a, b in permutations((entry.name, alike.file))):
             alike = None
         if answer := answers.get(inert(entry.name)) or answers.get(entry.name) or alike:
-            key = digest_of(entry.path) if os.path.isfile(entry.path) else entry.path
+            key = digest_of(entry.path) if os.path.isfile(entry.path) else str(entry.path)
             copies.setdefault(key, []).append((entry, answer))
-    agreed = [same for same in copies.values() if len({entry.positive for entry, _ in same}) == 1]
+    conflicting = conflicting_copies((entry, key) for key, same in copies.items() for entry, _ in same)
+    agreed = [same for key, same in copies.items() if key not in conflicting]
     if not agreed:
         raise StethosError(f"{output}: it has a row for none of the labelled files of {data}")
     listed = sum(map(len, copies.values()))

@@ -10,7 +10,6 @@ from sklearn import metrics
 
 from stethos.challenge.scores import MURMUR_WEIGHTS, cost
 from stethos.evaluation.baselines import Baseline, conclusion, encode
-from stethos.evaluation.cases import Sample
 from stethos.evaluation.challenge_scores import Classes, challenge_scores
 from stethos.evaluation.estimates import (
     BIN_EDGES,
@@ -21,6 +20,7 @@ from stethos.evaluation.estimates import (
     proportion,
 )
 from stethos.evaluation.intervals import Bootstrap
+from stethos.evaluation.observations import Sample
 from stethos.logistic import sigmoid
 from stethos.metrics import BinaryPredictions
 

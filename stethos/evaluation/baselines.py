@@ -17,9 +17,8 @@ FOLDS = 5
 PENALTY = 3.0
 MOST_CATEGORIES = 50  # of one column; the rarer ones count as one
 
-Learner = Callable[
-    [Array, Array, Array], Array
-]  # features and labels, then new features: their probabilities
+# From features, their labels and new features, to the new ones' probabilities.
+Learner = Callable[[Array, Array, Array], Array]
 
 
 def best_constant(truth: Array) -> BinaryPredictions:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from stethos.challenge import scores
-from stethos.evaluation.cases import ABNORMAL, PRESENT, UNKNOWN, Sample
 from stethos.evaluation.estimates import proportion
 from stethos.evaluation.intervals import Estimate, percentile_interval
+from stethos.evaluation.observations import ABNORMAL, PRESENT, UNKNOWN, Sample
 from stethos.evaluation.systems import System
 from stethos.types import Array, Murmur, Outcome
 
@@ -25,7 +25,7 @@ class Classes:
 
     @classmethod
     def true(cls, sample: Sample) -> "Classes":
-        return cls._of([case.labels for case in sample.cases])
+        return cls._of([observation.labels for observation in sample.observations])
 
     @classmethod
     def predicted(cls, system: System) -> "Classes":
@@ -80,7 +80,7 @@ class ConfusionRow:
 
 
 def confusion(truth: Classes, predicted: Classes, sample: Sample) -> list[ConfusionRow]:
-    grades = np.array([case.patient.labels.grade or "" for case in sample.cases])
+    grades = np.array([observation.patient.labels.grade or "" for observation in sample.observations])
     groups = {f"Murmur {name}": truth.murmur == number for number, name in enumerate(Murmur)}
     groups |= {f"Murmur of grade {name}": grades == name for name in sorted(set(grades) - {""})}
     groups |= {f"Outcome {name}": truth.outcome == number for number, name in enumerate(Outcome)}

@@ -109,9 +109,8 @@ def operating_point(
     else:
         threshold = -cuts[0]
     other = _wilson(values, ~held, bootstrap, most_scale=math.inf)
-    if (1 - wanted) * bootstrap.sizes(held)[
-        0
-    ] < 2 - 1e-9:  # resamples cannot see past the most extreme person
+    people, _ = bootstrap.sizes(held)
+    if (1 - wanted) * people < 2 - 1e-9:  # resamples cannot see past the most extreme person
         other = Estimate(values, math.nan, math.nan)
     return OperatingPoint(fixed, wanted, mean(scores[held] <= cuts[0]), float(threshold), other)
 

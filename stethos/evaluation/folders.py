@@ -9,7 +9,7 @@ from stethos.challenge.outputs import START
 from stethos.datasets.folders import read_datasets
 from stethos.datasets.targets import with_targets
 from stethos.errors import StethosError
-from stethos.evaluation.cases import Case, Sample, column_names
+from stethos.evaluation.observations import Observation, Sample, column_names
 from stethos.evaluation.study import Study
 from stethos.evaluation.systems import Result, System, own_targets
 from stethos.inference.results_file import read_results
@@ -50,7 +50,9 @@ def read_study(
     screened = _screen(model, dataset.patients, console) if model else {}
     answered = [name for name in (*stored, *own_targets(screened.values())) if column_name(name) in columns]
     candidates = list({column_name(name): name for name in targets or answered}.values())
-    patients = [patient for patient in with_targets(dataset.patients, candidates) if Case(patient).labels]
+    patients = [
+        patient for patient in with_targets(dataset.patients, candidates) if Observation(patient).labels
+    ]
     if not patients:
         raise StethosError(
             f"{', '.join(map(str, data))}: no patient has a murmur or an outcome label to score against; "

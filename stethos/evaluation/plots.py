@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stethos.errors import printable
-from stethos.evaluation.cases import CLASS_TARGETS
 from stethos.evaluation.estimates import calibration_bins
+from stethos.evaluation.observations import CLASS_TARGETS
 from stethos.evaluation.study import Report
 from stethos.io.files import MARK, claim_file, write_file
 from stethos.metrics import BinaryPredictions, mean, roc_counts

@@ -9,7 +9,6 @@ import numpy as np
 
 from stethos.errors import StethosError
 from stethos.evaluation import baselines, challenge_scores
-from stethos.evaluation.cases import ABNORMAL, CLASS_TARGETS, PRESENT, UNKNOWN, Sample, describes_recordings
 from stethos.evaluation.challenge_scores import NONE, Classes, ConfusionRow
 from stethos.evaluation.estimates import (
     CalibrationBin,
@@ -20,6 +19,14 @@ from stethos.evaluation.estimates import (
     operating_point,
 )
 from stethos.evaluation.intervals import Bootstrap, Estimate
+from stethos.evaluation.observations import (
+    ABNORMAL,
+    CLASS_TARGETS,
+    PRESENT,
+    UNKNOWN,
+    Sample,
+    describes_recordings,
+)
 from stethos.evaluation.systems import System
 from stethos.metrics import BinaryPredictions
 from stethos.types import Array
@@ -36,7 +43,7 @@ class Scores:
 
     metrics: Metrics
     counts: dict[str, int]
-    unanswered: int = 0  # cases with no probability
+    unanswered: int = 0  # observations with no probability
     operating_points: list[OperatingPoint] = field(default_factory=list)
     calibration: list[CalibrationBin] = field(default_factory=list)
 
@@ -100,7 +107,9 @@ class Study:
             if system.seen is not None:
                 seen[system.name] = {"seen": sum(system.seen), "recordings": len(system.seen)}
         challenge = self._challenge() if scored.keys() & CLASS_TARGETS.keys() else None
-        return Report(len(self.patients.cases), len(set(self.patients.people)), seen, scored, challenge)
+        return Report(
+            len(self.patients.observations), len(set(self.patients.people)), seen, scored, challenge
+        )
 
     def _target(self, target: str) -> TargetReport | None:
         labelled, truth = self.patients.truth(target)
@@ -132,7 +141,7 @@ class Study:
         )
 
     def _predictions(self, sample: Sample, target: str, rows: Array) -> dict[str, BinaryPredictions]:
-        """Of the systems that answer this target for some of these cases."""
+        """Of the systems that answer this target for some of these observations."""
         found = {}
         for system in self.systems:
             predictions = system.predictions(sample, target)
@@ -169,13 +178,13 @@ class Study:
     @cached_property
     def _subgroups(self) -> list[tuple[Sample, dict[tuple[Any, Any], Array]]]:
         """The patients, and then the recordings if any system has results for them; each with its groups."""
-        patients = [case.patient for case in self.patients.cases]
+        patients = [observation.patient for observation in self.patients.observations]
         of_recordings = [column for column in self.by if describes_recordings(patients, column)]
         of_patients = [column for column in self.by if column not in of_recordings]
         samples = [(self.patients, _groups(self.patients, of_patients))]
         if any("recordings" in system.answers for system in self.systems):
             recordings = self.patients.recordings()
-            everything = {(None, None): np.ones(len(recordings.cases), dtype=bool)}
+            everything = {(None, None): np.ones(len(recordings.observations), dtype=bool)}
             samples.append((recordings, everything | _groups(recordings, of_recordings)))
         elif of_recordings:
             raise StethosError(
@@ -186,7 +195,9 @@ class Study:
 
     @cached_property
     def _features(self) -> Array:
-        return baselines.encode([case.known_without_sound() for case in self.patients.cases])
+        return baselines.encode(
+            [observation.known_without_sound() for observation in self.patients.observations]
+        )
 
     def _challenge(self) -> ChallengeReport:
         sample, truth = self.patients, Classes.true(self.patients)

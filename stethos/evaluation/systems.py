@@ -13,7 +13,7 @@ from stethos.challenge.outputs import read_output
 from stethos.challenge.scorer import COLUMNS, by_task, read_outputs
 from stethos.datasets.dataset import some_names
 from stethos.errors import StethosError
-from stethos.evaluation.cases import CLASS_TARGETS, PRESENT, Sample, as_targets
+from stethos.evaluation.observations import CLASS_TARGETS, PRESENT, Sample, as_targets
 from stethos.inference.results_file import RESULTS, read_results
 from stethos.io.console import Console
 from stethos.io.files import read_text
@@ -28,7 +28,7 @@ Answers = dict[str, tuple[bool, float]]  # by target: the label and the probabil
 @dataclass(frozen=True)
 class System:
     name: str
-    answers: Mapping[str, Sequence[Answers]]  # by a sample's unit, for each of its cases
+    answers: Mapping[str, Sequence[Answers]]  # by a sample's unit, for each of its observations
     own_targets: Sequence[str] = ()
     seen: Sequence[bool] | None = None  # whether each recording was trained on; None if that is not known
 
@@ -83,7 +83,7 @@ class System:
         return column_name(target) if column_name(target) in map(column_name, self.own_targets) else PRESENT
 
     def predictions(self, sample: Sample, target: str) -> BinaryPredictions | None:
-        """For every case of the sample, with a probability of NaN where there is no answer."""
+        """For every observation of the sample, with a probability of NaN where there is no answer."""
         key = self.answering(target)
         answers = [answer.get(key) for answer in self.answers.get(sample.unit, ())]
         if not any(answers):

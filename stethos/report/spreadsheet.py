@@ -1,7 +1,7 @@
 """Results as one CSV table for R and Excel: a row for each recording, with its patient's result."""
 
 import codecs
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from stethos.io.tables import as_csv
@@ -24,13 +24,8 @@ RECORDING_KEYS = (
 Row = dict[str, object]
 
 
-def results_csv(patients: Iterable[Mapping[str, Any]]) -> bytes:
-    """From results as `PatientResult.as_dict` gives them. What cannot be told is an empty cell."""
-    return rows_csv([row for patient in patients for row in patient_rows(patient)])
-
-
 def patient_rows(patient: Mapping[str, Any]) -> list[Row]:
-    """A patient with no recording still gets a row, so that nobody drops out of the table."""
+    """From `PatientResult.as_dict`. A patient with no recording still gets a row, so nobody drops out."""
     start = {"patient": patient["patient"], "next_step": patient["next_step"]}
     start |= {f"patient_{column}": value for column, value in _predictions(patient).items()}
     start["sites_not_heard"] = " ".join(patient["sites_not_heard"])

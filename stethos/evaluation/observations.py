@@ -28,7 +28,7 @@ def as_targets(murmur: str | None, outcome: str | None) -> dict[str, bool]:
 
 
 @dataclass(frozen=True)
-class Case:
+class Observation:
     """A patient, or one of their recordings."""
 
     patient: Patient
@@ -75,19 +75,21 @@ class Sample:
     """All patients, or all their recordings."""
 
     unit: str  # "patients" or "recordings"
-    cases: Sequence[Case]
-    people: Array  # the number of each case's person
+    observations: Sequence[Observation]
+    people: Array  # the number of each observation's person
 
     @classmethod
     def of(cls, patients: Sequence[Patient]) -> "Sample":
         people = group_people([patient.marks() for patient in patients])
-        return cls("patients", [Case(patient) for patient in patients], people)
+        return cls("patients", [Observation(patient) for patient in patients], people)
 
     def recordings(self) -> "Sample":
-        patients = [case.patient for case in self.cases]
-        cases = [Case(patient, recording) for patient in patients for recording in patient.recordings]
+        patients = [observation.patient for observation in self.observations]
+        observations = [
+            Observation(patient, recording) for patient in patients for recording in patient.recordings
+        ]
         return Sample(
-            "recordings", cases, self.people.repeat([len(patient.recordings) for patient in patients])
+            "recordings", observations, self.people.repeat([len(patient.recordings) for patient in patients])
         )
 
     @cached_property
@@ -95,16 +97,21 @@ class Sample:
         return Bootstrap.of(self.people)
 
     def truth(self, target: str) -> tuple[Array, Array]:
-        """Which cases have a label for this target, and which are positive."""
-        labels = [case.labels.get(target) for case in self.cases]
+        """Which observations have a label for this target, and which are positive."""
+        labels = [observation.labels.get(target) for observation in self.observations]
         return np.array([label is not None for label in labels]), np.array([bool(label) for label in labels])
 
     def subgroups(self, column: str) -> dict[str, Array]:
-        """Which cases have each value of a column."""
-        cells = [case.cell(column) for case in self.cases]
-        given = [case for case, cell in zip(self.cases, cells, strict=True) if cell]
-        if column == "age" and all(case.patient.person.adult and case.age_years for case in given):
-            cells = [f"{case.age_years:g}" if case.age_years else "" for case in self.cases]
+        """Which observations have each value of a column."""
+        cells = [observation.cell(column) for observation in self.observations]
+        given = [observation for observation, cell in zip(self.observations, cells, strict=True) if cell]
+        if column == "age" and all(
+            observation.patient.person.adult and observation.age_years for observation in given
+        ):
+            cells = [
+                f"{observation.age_years:g}" if observation.age_years else ""
+                for observation in self.observations
+            ]
         return _split(cells) if given else {}
 
 
