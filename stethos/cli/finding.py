@@ -48,7 +48,9 @@ def _listed_patients(paths: Sequence[Path]) -> Dataset | None:
     """None unless every path is a data folder or a table."""
     if len(paths) == 1:
         return _dataset_at(paths[0])
-    return read_datasets(paths, labelled=False) if all(map(_dataset_at, paths)) else None
+    if all(path.is_dir() or is_table(path) for path in paths) and all(map(_dataset_at, paths)):
+        return read_datasets(paths, labelled=False)
+    return None
 
 
 def _dataset_at(path: Path) -> Dataset | None:
