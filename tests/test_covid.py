@@ -93,6 +93,16 @@ def test_outputs_that_are_the_wrong_way_round_add_nothing(coughs, tmp_path, caps
     assert "The audio adds nothing" in capsys.readouterr().out
 
 
+def test_copies_with_both_labels_are_not_scored(data, tmp_path, capsys):
+    for source, copy in (("0.wav", "same.wav"), ("39.wav", "contradicted.wav")):
+        shutil.copy(data / source, data / copy)
+    add_rows(data, "same.wav,1,p7,phone", "contradicted.wav,1,,app")
+    rows = [f"{entry.name},0.5,0\n" for entry in read_entries(data)]
+    (tmp_path / "out.csv").write_text("file,probability,label\n" + "".join(rows))
+    covid("evaluate", data, tmp_path / "out.csv")
+    assert "Of 42 labelled files, 39 are scored" in capsys.readouterr().out
+
+
 def test_it_overwrites_only_what_is_its_own(model, data, tmp_path):
     heart = shutil.copytree(WEIGHTS / "heart", tmp_path / "heart")
     assert "will not be overwritten" in refusal("train", data, heart, settings=TINY, command=covid)
