@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from stethos.cli.main import main
 from stethos.datasets.folders import read_dataset
 from stethos.datasets.noises import band_noise
 from stethos.datasets.synthetic import Heart, auscultate
+from stethos.inference.rules import Target
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -110,6 +112,15 @@ def training_log(folder):
 
 def heart_sound(seed=0, seconds=10, per_minute=95, **traits):
     return auscultate(np.random.default_rng(seed), Heart(per_minute, **traits), seconds, RATE_HZ)[0]
+
+
+def with_target(result, name):
+    """A patient's result, as if its model had flagged a target of this name in every recording."""
+
+    def flagged(part):
+        return replace(part, verdict=replace(part.verdict, targets={name: Target(0.91, True)}))
+
+    return replace(flagged(result), recordings=[*map(flagged, result.recordings)])
 
 
 def covid(*arguments, settings=()):

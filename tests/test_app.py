@@ -18,17 +18,21 @@ import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from benchmarks.app_client import serving
-from stethos import audio, load
+from stethos import StethosError, audio, load
 from stethos.datasets.folders import read_dataset
-from stethos.web import server
+from stethos.inference.decisions import UNCLEAR, Decider
+from stethos.inference.model import HeartModel
+from stethos.web import campaign, exports, live, server
 from stethos.web.guard import MAX_UPLOAD_BYTES
-from tests.support import RATE_HZ, ROOT, TINY, heart_sound, refusal, screened, stethos
+from stethos.web.store import Store, new_key
+from tests.support import RATE_HZ, ROOT, TINY, heart_sound, refusal, save, screened, stethos, with_target
 
 EXAMPLES = ROOT / "stethos/examples"
 SITES = ("AV", "PV", "TV", "MV")
@@ -124,6 +128,21 @@ def test_live_feedback_has_no_verdict_and_does_not_blame_a_short_window(app):
     poor = app.call("POST", "live", noise())
     assert poor["quality"] == "poor"
     assert "heart" in poor["reason"]
+
+
+def test_live_feedback_waits_for_an_input_that_starts_with_silence(app):
+    sound = np.concatenate([np.zeros(9 * RATE_HZ), heart_sound(seconds=1)])
+    assert app.call("POST", "live", wav(sound))["quality"] == "listening"
+
+
+@pytest.mark.parametrize(
+    ("reason", "seconds", "shown"),
+    [("there is hum", 4, False), ("there is hum", 6, True), (UNCLEAR, 6, False), (UNCLEAR, 9, True)],
+)
+def test_live_feedback_names_a_cause_sooner_than_mere_doubt(monkeypatch, reason, seconds, shown):
+    decide = Decider.decide
+    monkeypatch.setattr(Decider, "decide", lambda *given: replace(decide(*given), reason=reason))
+    assert live.feedback(load(), wav(heart_sound(seconds=seconds))).reason == (reason if shown else None)
 
 
 def test_the_docs_describe_every_call_with_nothing_from_the_network(app):
@@ -273,6 +292,50 @@ def test_a_file_that_is_no_sound_changes_nothing(app):
     assert len(list((app.folder / "audio" / patient["key"]).iterdir())) == 1
 
 
+def test_a_patient_takes_only_so_many_recordings(tmp_path, monkeypatch):
+    monkeypatch.setattr(campaign, "MOST_RECORDINGS", 1)
+    patients = campaign.Campaign(Store(tmp_path), load())
+    key = patients.add_patient("full", {})
+    for _ in range(2):  # sending one again is still no fault
+        patients.add_recording(key, new_key(), "", "AV", healthy("AV"))
+    with pytest.raises(StethosError, match="at most 1 recordings"):
+        patients.add_recording(key, new_key(), "", "PV", healthy("PV"))
+
+
+def test_a_models_own_targets_reach_the_page_the_list_and_the_table(tmp_path, monkeypatch):
+    screen = HeartModel.screen_patient
+    monkeypatch.setattr(HeartModel, "screen_patient", lambda *given: with_target(screen(*given), "AS"))
+    patients = campaign.Campaign(Store(tmp_path), load())
+    key = patients.add_patient("stenosis", {})
+    patients.add_recording(key, new_key(), "", "AV", healthy("AV"))
+    view = patients.patient(key)["view"]
+    assert "AS: flagged. Probability: 91%." in view["lines"]
+    assert ["AS", "91%, flagged"] in view["recordings"][0]["facts"]
+    with patients.store.reading() as tables:
+        assert json.loads(tables.list_as_json())[0]["flagged"] == ["AS"]
+    (row,) = csv.DictReader(exports.results_csv(patients.store).decode().splitlines())
+    assert (row["patient_target_AS"], row["target_AS_probability"]) == ("TRUE", "0.91")
+
+
+def test_a_lost_file_clears_nobody_and_is_named_as_the_user_knows_it(app):
+    patient = new_patient(app, ("AV", healthy("AV")))
+    shutil.rmtree(app.folder / "audio" / patient["key"])
+    result = app.call("POST", f"patients/{patient['key']}/screen")["result"]
+    assert (result["murmur"], result["error"]) == ("Unknown", "AV.flac: No such file or directory")
+    assert str(app.folder).encode() not in app.request("GET", "/api/export/results.csv").content
+
+
+def test_a_deleted_recording_stays_in_no_other_models_result(tmp_path):
+    first, second = (campaign.Campaign(Store(tmp_path), replace(load(), first_id=id_)) for id_ in "ab")
+    key, mistake = first.add_patient("Ana", {}), new_key()
+    first.add_recording(key, mistake, "Quintela.flac", "TV", murmur())
+    second.add_recording(key, new_key(), "Ana.flac", "AV", healthy("AV"))
+    second.delete_recording(key, mistake)
+    patient = second.patient(key)
+    assert (patient["result"]["murmur"], patient["earlier_results"]) == ("Absent", [])
+    assert b"Quintela" not in b"".join(stored_files(tmp_path).values())
+
+
 def test_files_of_two_people_get_a_warning(app):
     key = new_patient(app)["key"]
     app.upload(key, healthy("AV"), name="49678_AV.flac")
@@ -347,7 +410,26 @@ def test_the_exported_folder_has_the_clinicians_labels_and_never_the_models(app,
     ]
 
 
+def test_a_patient_who_is_deleted_during_an_export_is_left_out_of_it(app):
+    patients = [new_patient(app, ("TV", murmur())) for _ in range(2)]
+    for patient in patients:
+        review(app, patient, murmur="Present")
+    parts = exports.zipped_data_folder(exports.labelled_files(Store(app.folder)))
+    app.call("DELETE", f"patients/{patients[0]['key']}")
+    labels = zipfile.ZipFile(io.BytesIO(b"".join(parts))).read("stethos-data/labels.csv").decode()
+    assert [patient["id"] in labels for patient in patients] == [False, True]
+
+
 # Starting, stopping and the folder
+
+
+def test_a_file_with_another_rate_than_its_folder_states_is_not_brought_in(app, tmp_path, capsys):
+    for id_, stated_hz in (("71", RATE_HZ), ("72", 2 * RATE_HZ)):
+        save(tmp_path / f"{id_}_AV.wav")
+        (tmp_path / f"{id_}.txt").write_text(f"{id_} 1 {stated_hz}\nAV {id_}_AV.hea {id_}_AV.wav\n")
+    stethos("serve", app.folder, "--add", tmp_path, "--no-browser")
+    assert "72 was not added: 72_AV.wav has a rate of 4000 Hz" in capsys.readouterr().err
+    assert app.call("GET", "patients")[0]["patient"] == "71"
 
 
 @pytest.mark.slow

@@ -152,8 +152,10 @@ def test_from_files_to_a_review_and_exports(page, app):
     assert_controls_have_names(page)
     button(page, "Save review").click()
     expect(page.locator("#review-state")).to_contain_text("murmur present")
+    printed_review = page.get_by_text("Clinician's review: Murmur present. Note")
+    expect(printed_review).to_be_hidden()
     page.emulate_media(media="print")
-    expect(page.get_by_text("Clinician's review: Murmur present. Note")).to_be_visible()
+    expect(printed_review).to_be_visible()
     expect(page.locator("#recorder")).to_be_hidden()
     page.emulate_media(media="screen")
 
@@ -249,6 +251,37 @@ def test_a_review_from_another_tab_is_not_overwritten_unseen(page, app):
     expect(first.get_by_role("textbox", name="Note")).to_have_value("second opinion")
 
 
+@pytest.mark.slow
+def test_a_recording_that_is_saved_while_its_patient_loads_is_in_the_result(page, app):
+    key = open_new_patient(page, app, "slow page")
+    uploads, reads = [], []
+    page.route("**/recordings/*", lambda route: uploads.append(route))
+    with page.expect_request("**/recordings/*"):
+        page.locator("#files").set_input_files(EXAMPLES / "9979_TV.flac")
+    page.get_by_role("link", name="Patients").click()
+    outdated = app.call("GET", f"patients/{key}")
+    page.route(f"**/api/patients/{key}", lambda route: reads.append(route), times=1)
+    with page.expect_request(f"**/api/patients/{key}"):
+        button(page, "slow page").click()
+    uploads[0].continue_()
+    page.evaluate("""async () => {
+        const { events, waiting } = await import("/static/outbox.js");
+        if (waiting.size) await new Promise((saved) => events.addEventListener("saved", saved));
+    }""")
+    reads[0].fulfill(json=outdated)
+    expect(page.locator(".headline")).to_contain_text("Refer")
+
+
+@pytest.mark.slow
+def test_the_next_patient_is_not_offered_while_a_recording_has_to_be_made_again(page, app, tmp_path):
+    open_new_patient(page, app, "nearly done")
+    page.locator("#files").set_input_files(sorted(EXAMPLES.glob("49678_*")))
+    expect(page.get_by_role("link", name="Next patient")).to_be_visible()
+    page.locator("#files").set_input_files(save(tmp_path / "neck_Phc.wav", np.zeros(20_000)))
+    expect(page.locator(".headline")).to_have_text("Record again")
+    expect(page.get_by_role("link", name="Next patient")).to_be_hidden()
+
+
 def test_a_denied_or_missing_microphone_gets_advice(page, app):
     page.context.clear_permissions()
     open_new_patient(page, app, "no microphone")
@@ -293,6 +326,9 @@ def test_a_folder_of_version_1_shows_its_own_models_result_until_asked(page, tmp
         expect(page.get_by_role("button", name="Pause")).to_be_visible()
         button(page, "Screen again").click()
         expect(page.get_by_text("model 000001 said: murmur present")).to_be_visible()
+        page.locator("#recordings button").click()
+        expect(page.get_by_role("dialog")).to_contain_text(re.compile("flagged this .* earlier models"))
+        button(page, "Cancel").click()
         button(page, "Quit").click()
         button(page, "Quit Stethos").click()
         expect(page.get_by_text("Stethos has stopped")).to_be_visible()

@@ -16,7 +16,7 @@ from stethos.report import evidence
 from stethos.report.page import write_report
 from stethos.report.view import patient_view
 from tests.browsers import printed_pages
-from tests.support import RATE_HZ, ROOT, heart_sound, save, status_of
+from tests.support import RATE_HZ, ROOT, heart_sound, save, status_of, with_target
 
 MARKUP = '</script><img src=x onerror="document.title=1"> & José'
 SITES = ["AV", "PV", "TV", "MV"]
@@ -90,6 +90,22 @@ def test_the_list_counts_filters_searches_and_opens(blank, model, results, tmp_p
     expect(blank.locator("h2")).to_contain_text(MARKUP)
     expect(blank.locator("h3")).to_contain_text(MARKUP)
     assert blank.locator("img").count() == 0
+
+
+def test_a_models_own_targets_show_in_the_list_and_for_each_recording(blank, model, results, tmp_path):
+    write_report(tmp_path / "report.html", [results["none"], with_target(results["more"], MARKUP)], model)
+    blank.goto((tmp_path / "report.html").as_uri())
+    blank.get_by_role("searchbox").fill("flagged")
+    assert listed(blank) == ["partial"]
+    blank.get_by_text(f"{MARKUP} flagged").click()
+    expect(blank.locator(".findings")).to_contain_text(f"{MARKUP}: flagged. Probability: 91%.")
+    expect(blank.locator(".recording dl")).to_contain_text(f"{MARKUP}91%, flagged")
+
+
+def test_the_list_gives_no_probability_for_a_patient_who_is_unknown(model):
+    result = model.screen([(heart_sound(), RATE_HZ), (np.zeros(RATE_HZ), RATE_HZ)], sites=["AV", "MV"])
+    view = patient_view(result)
+    assert (view["murmur"], view["probability"]) == ("Unknown", "-")
 
 
 def test_each_patient_of_the_list_prints_on_a_sheet_of_their_own(blank, model, results, tmp_path):

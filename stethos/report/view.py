@@ -7,6 +7,7 @@
     step_title    that step in a few words, the same for all who share it
     murmur        "Present", "Unknown", "Absent", or None
     probability   of a murmur, in words: "12%"
+    flagged       the names of those of the model's own targets that it flagged
     sites         [name, murmur] for each recording
 
 `patient_view(result)` is for `showPatient` in `static/viewer.js`. It has the row's keys, and:
@@ -35,7 +36,7 @@ from stethos.inference.beats import Segment
 from stethos.inference.results import PatientResult, RecordingResult
 from stethos.report import words
 from stethos.report.packing import pack
-from stethos.types import Array, Demographics
+from stethos.types import Array, Demographics, Murmur
 
 LONGEST_EXCERPT_S = 120.0
 SHORTEST_SOUND_S = 0.2
@@ -115,7 +116,9 @@ def patient_row(result: PatientResult) -> View:
         "step": result.next_step,
         "step_title": words.HEADLINES[result.next_step] if result.next_step else NO_STEP,
         "murmur": result.murmur,
-        "probability": words.murmur_probability(result),
+        # A low probability would reassure, although the sound may have hidden a murmur.
+        "probability": words.UNTOLD if result.murmur is Murmur.UNKNOWN else words.murmur_probability(result),
+        "flagged": [printable(name) for name, target in result.targets.items() if target["label"]],
         "sites": [
             [printable(recording.site or number), recording.murmur]
             for number, recording in enumerate(result.recordings, 1)
@@ -164,13 +167,21 @@ def _recording_words(recording: RecordingResult) -> View:
     if recording.seen:
         cells["Seen in training"] = "yes"
     title = printable(_sentence_case(words.site_name(recording.site))) if recording.site else name
+    facts = [*cells.items(), *_target_facts(recording)]
     return {
         "title": title,
         "name": name,
         "murmur": recording.murmur,
-        "facts": [[term, value] for term, value in cells.items() if value != words.UNTOLD],
+        "facts": [[term, value] for term, value in facts if value != words.UNTOLD],
         "notes": [printable(f"{_sentence_case(recording.reason)}.")] if recording.reason else [],
     }
+
+
+def _target_facts(recording: RecordingResult) -> list[tuple[str, str]]:
+    return [
+        (printable(name), words.percent(target["probability"]) + (", flagged" if target["label"] else ""))
+        for name, target in recording.targets.items()
+    ]
 
 
 def _sentence_case(text: str) -> str:

@@ -35,6 +35,7 @@ from stethos.web.store import (
 )
 
 DETAILS = ("age", "sex", "height", "weight", "pregnant")
+MOST_RECORDINGS = 40  # each new one has them all screened again, while other writers wait
 CHANGED_ELSEWHERE = "someone changed this in another tab or window, so your change was not saved"
 
 
@@ -90,11 +91,14 @@ class Campaign:
             tables.patient(patient)
             if tables.knows_recording(key):
                 return
-            for twin in tables.recordings(patient):
+            stored = tables.recordings(patient)
+            for twin in stored:
                 if twin.sha256 == recording.sha256 and recording.site in (None, twin.site):
                     return
                 if twin.sha256 == recording.sha256:  # one sound must not count for two sites
                     raise Conflict(f"this patient already has this same recording, as {twin.name}")
+            if len(stored) >= MOST_RECORDINGS:
+                raise StethosError(f"a patient can have at most {MOST_RECORDINGS} recordings")
             self._put_recording(tables, recording, content)
             judged = self._screen(tables, patient).recordings[-1]
             if judged.error:
@@ -108,6 +112,7 @@ class Campaign:
     def delete_recording(self, patient: str, key: str) -> None:
         with self.store.writing() as tables:
             tables.delete_recording(_find(tables, patient, key))
+            tables.delete_results(patient)  # other models' too, which name the recording and rest on it
             self._screen(tables, patient)
         self.store.remove_deleted_audio()
 
@@ -143,7 +148,7 @@ class Campaign:
         copies = [
             (_new_recording(patient.key, new_key(), name, listed.site, content), content, listed.murmur)
             for listed in source.recordings
-            for name, content in file_contents(listed.path)
+            for name, content in file_contents(listed)
         ]
         with self.store.writing() as tables:
             if namesake := tables.key_of(patient_key(patient.id)):
@@ -190,10 +195,8 @@ class Campaign:
         names = [recording.name for recording in recordings]
         result = self.model.screen_patient(Patient(patient.id, key, files, _person(patient)))
         if not recordings:
-            tables.delete_results(key)
             return result
-        pairs = zip(result.recordings, names, strict=True)
-        result = replace(result, recordings=[replace(judged, name=name) for judged, name in pairs])
+        result = _with_names(result, names)
         as_json = result.as_dict()
         for judged, name in zip(as_json["recordings"], names, strict=True):
             judged["file"] = name
@@ -201,6 +204,13 @@ class Campaign:
         view["lines"] = [*view["lines"], *_mixed_names(names)]
         tables.put_result(key, StoredResult(result.model, now(), patient_row(result), as_json), view)
         return result
+
+
+def _with_names(result: PatientResult, names: Sequence[str]) -> PatientResult:
+    """The user's names for the files, in place of the paths at which they are stored."""
+    recordings = [replace(judged, name=name) for judged, name in zip(result.recordings, names, strict=True)]
+    errors = [f"{judged.name}: {judged.reason}" for judged in recordings if judged.error]
+    return replace(result, recordings=recordings, error="; ".join(errors) or None)
 
 
 def _mixed_names(names: Sequence[str]) -> list[str]:

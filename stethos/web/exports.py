@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from stethos.errors import StethosError
@@ -99,8 +100,9 @@ def zipped_data_folder(files: list[LabelledFile]) -> Iterator[bytes]:
         pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
     ) as archive:
         for path, row in files:
-            archive.write(path, f"{DATA_FOLDER}/{row['file']}")
-            rows.append(map(row.get, LABEL_COLUMNS))
+            with suppress(FileNotFoundError):  # someone has deleted it during the download
+                archive.write(path, f"{DATA_FOLDER}/{row['file']}")
+                rows.append(map(row.get, LABEL_COLUMNS))
             yield pipe.drain()
         archive.writestr(f"{DATA_FOLDER}/{LABELS}", as_csv(LABEL_COLUMNS, rows))
     yield pipe.drain()

@@ -4,10 +4,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from stethos.inference.decisions import UNCLEAR
 from stethos.inference.model import HeartModel
+from stethos.preprocessing import TOO_SHORT
 
-# The model doubts many good recordings while they are short, so doubt is shown later than silence.
-WAIT_FOR_A_HEART_S, WAIT_BEFORE_DOUBT_S = 5.0, 8.0
+# The model doubts many good recordings while they are short, so doubt is shown later than a known cause.
+WAIT_BEFORE_CAUSE_S, WAIT_BEFORE_DOUBT_S = 5.0, 8.0
 
 
 class Feedback(BaseModel):
@@ -22,6 +24,8 @@ def feedback(model: HeartModel, content: bytes) -> Feedback:
     (window,) = model.screen([content]).recordings
     if window.quality == "good":
         return Feedback(quality="good", heart_rate=window.heart_rate)
-    if (window.duration_s or 0) < (WAIT_BEFORE_DOUBT_S if window.verdict.judged else WAIT_FOR_A_HEART_S):
+    wait_s = WAIT_BEFORE_DOUBT_S if window.reason == UNCLEAR else WAIT_BEFORE_CAUSE_S
+    # Silence does not count as length, so a long window is too short if the input has only just woken up.
+    if window.reason == TOO_SHORT or (window.duration_s or 0) < wait_s:
         return Feedback(quality="listening")
     return Feedback(quality="poor", reason=window.reason, heart_rate=window.heart_rate)

@@ -21,6 +21,7 @@ SCHEMA_VERSION = 1
 APPLICATION_ID = 0x53544554  # "STET"
 RESERVE_BYTES = 5 * MEGABYTE  # left free, since even deleting a patient needs room for SQLite's journal
 WAIT_FOR_WRITER_S = 120
+DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_WRITE")  # SQLite reports a used-up quota as a failed write
 OWNER_ONLY_FOLDER, OWNER_ONLY_FILE = 0o700, 0o600
 
 Json = dict[str, Any]
@@ -137,8 +138,7 @@ class Store:
                 connection.commit()  # otherwise, closing rolls back
                 on_failure.pop_all()
         except sqlite3.DatabaseError as error:
-            # SQLite reports a used-up quota as a failed write.
-            full = getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
+            full = isinstance(error, sqlite3.OperationalError) and error.sqlite_errorname in DISK_FULL
             raise (_disk_full() if full else StorageError(f"{DATABASE} cannot be used: {error}")) from error
 
     def path(self, recording: StoredRecording) -> Path:
@@ -154,7 +154,7 @@ class Store:
             write_private(path, content)
         except StethosError as error:
             cause = error.__cause__
-            if getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise _disk_full() from error
             raise StorageError(str(error)) from error
         _sync_folder(path.parent)

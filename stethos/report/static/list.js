@@ -7,7 +7,7 @@
 //
 // It replaces the children of `element`. Rows come from `patient_row` in view.py, may carry further keys, and
 // are shown in the order given. `onOpen(row)` is called when one is chosen. `columns` is an optional list of
-// `{title, cell}`, where `cell(row)` returns text or a node; the search looks in the id and in those texts.
+// `{title, cell}`, where `cell(row)` returns text or a node; the search looks in those texts too.
 
 import { aroundPrinting, html, murmurLabel } from "./dom.js";
 
@@ -17,6 +17,7 @@ const SITE_MARKS = { Present: "+", Unknown: "?" }; // colour is not the only sig
 
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 const counted = (number) => number.toLocaleString("en");
+const flags = ({ flagged = [] }) => flagged.map((name) => `${name} flagged`);
 
 export function showList(element, firstRows, { onOpen, columns = [] }) {
   let rows, searchTexts, matching;
@@ -52,11 +53,12 @@ export function showList(element, firstRows, { onOpen, columns = [] }) {
       murmurLabel(murmur, site + (SITE_MARKS[murmur] ?? "")),
       " ",
     ]);
+    const targets = flags(row).map((text) => [" ", murmurLabel("Present", text)]);
     return html(
       "tr",
       { "data-step": row.step ?? "", onclick: () => onOpen(row) },
       html("th", { scope: "row" }, button),
-      html("td", {}, html("span", { class: "step" }, row.step_title)),
+      html("td", {}, html("span", { class: "step" }, row.step_title), targets),
       html("td", { class: "number" }, row.probability),
       html("td", { class: "detail" }, sites),
       columns.map(({ title, cell }) => html("td", { class: "further", "data-title": title }, cell(row))),
@@ -97,7 +99,7 @@ export function showList(element, firstRows, { onOpen, columns = [] }) {
 
   function searchText(row) {
     const texts = columns.map(({ cell }) => cell(row)).filter((value) => typeof value === "string");
-    return folded([row.patient, ...texts].join("\n"));
+    return folded([row.patient, ...flags(row), ...texts].join("\n"));
   }
 
   function filterButton(step, title, count) {

@@ -81,6 +81,8 @@ function localDate(iso) {
 
 /** Show what another tab, or another program, has changed. */
 async function refresh() {
+  // While a page is loading, the answer that is on its way may be older than the change.
+  if (!document.querySelector("main > section:not([hidden])")) return attempt(route);
   patientPage.refresh();
   if (byId("list-page").hidden) return;
   const answer = await call("GET", "patients").catch(() => null);
@@ -119,7 +121,7 @@ addEventListener("beforeunload", (event) => {
 addEventListener("hashchange", () => attempt(route));
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 patientPage.otherTabs.onmessage = refresh;
-outbox.events.addEventListener("saved", () => byId("list-page").hidden || refresh());
+outbox.events.addEventListener("saved", () => byId("patient-page").hidden && refresh());
 
 outbox.resume();
 attempt(route);

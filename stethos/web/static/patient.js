@@ -70,8 +70,9 @@ function stateOf(site) {
 function showResult() {
   if (!patient) return;
   markSites(stateOf);
-  byId("finished").hidden = recorder.isRecording() || Object.keys(SITES).some((site) => stateOf(site) !== "good");
   const isWaiting = unsaved().length > 0;
+  const hasEverySite = Object.keys(SITES).every((site) => stateOf(site) === "good");
+  byId("finished").hidden = recorder.isRecording() || isWaiting || !hasEverySite || patient.view.step === "record again";
   const isDelayed = unsaved().some((item) => item.problem);
   const source = JSON.stringify([{ ...patient, view: null }, isWaiting, isDelayed, recorder.isRecording(), server.model]);
   if (source === drawn) return; // drawing again would stop the sound
@@ -119,7 +120,7 @@ function modelNotice() {
 
 function printedReview() {
   const words = review.inWords(patient.review);
-  return words && html("p", { class: "printed" }, html("strong", {}, "Clinician's review: "), words);
+  return words && html("p", { class: "print-only" }, html("strong", {}, "Clinician's review: "), words);
 }
 
 function recordingItem({ key, name, site }) {
@@ -133,10 +134,11 @@ function recordingItem({ key, name, site }) {
     }, byId("recorder-problem"));
   const remove = async () => {
     const judged = patient.result.recordings[patient.recordings.findIndex((recording) => recording.key === key)];
-    const warning = judged.murmur === "Present"
-      ? "A murmur was flagged in this recording. Delete it only if it is not this patient's. "
-      : "";
-    if (!(await agreesTo(`Delete ${name}?`, `${warning}This cannot be undone.`, "Delete recording"))) return;
+    const isFlagged = judged.murmur === "Present" || Object.values(judged.targets).some(({ label }) => label);
+    const warning = isFlagged ? "The model flagged this recording. Delete it only if it is not this patient's. " : "";
+    const hasEarlier = patient.earlier_results.length > 0 || patient.result.model !== server.model;
+    const earlier = hasEarlier ? "The results of earlier models are deleted too. " : "";
+    if (!(await agreesTo(`Delete ${name}?`, `${warning}${earlier}This cannot be undone.`, "Delete recording"))) return;
     await attempt(async () => changed(await call("DELETE", path)), byId("recorder-problem"));
     byId("saved").textContent = "";
     chooseNext();
