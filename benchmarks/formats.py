@@ -89,9 +89,7 @@ def main() -> None:
     parser.add_argument("--recordings", type=int, default=200, metavar="N")
     arguments = parser.parse_args()
     model, ways = stethos.load(arguments.model), SAME_SAMPLES | CHANGED_SAMPLES
-    paths = [
-        listing.path for patient in read_dataset(arguments.data).whole() for listing in patient.recordings
-    ]
+    paths = [listed.path for patient in read_dataset(arguments.data).whole() for listed in patient.recordings]
     kept = []
     with TemporaryDirectory() as scratch:
         files = [Path(scratch, str(number)) for number in range(len(ways))]
@@ -102,12 +100,12 @@ def main() -> None:
             clean, *others = model.screen([paths[at], *files]).recordings
             kept.append(
                 [
-                    (its.murmur == clean.murmur, its.outcome == clean.outcome, its.seen == clean.seen)
-                    for its in others
+                    (other.murmur == clean.murmur, other.outcome == clean.outcome, other.seen == clean.seen)
+                    for other in others
                 ]
             )
     shares = np.mean(kept, axis=0)
-    rows = ([name, *(f"{share:.1%}" for share in its)] for name, its in zip(ways, shares, strict=True))
+    rows = ([name, *(f"{share:.1%}" for share in row)] for name, row in zip(ways, shares, strict=True))
     print(format_table(["Saved as", "Same murmur", "Same outcome", "Recognised as before"], rows))
 
 

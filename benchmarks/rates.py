@@ -67,18 +67,18 @@ def _groups(visits: Sequence[Visit], results: Sequence[PatientResult]) -> Iterat
     rng = np.random.default_rng(0)
     real, quickened, uneven = [], [], []
     for visit, result in zip(visits, results, strict=True):
-        for listing, recording in zip(visit.patient.recordings, result.recordings, strict=True):
+        for listed, recording in zip(visit.patient.recordings, result.recordings, strict=True):
             try:
-                truth = read_segmentation(listing.path.with_suffix(".tsv"))
+                truth = read_segmentation(listed.path.with_suffix(".tsv"))
             except StethosError as error:
                 print(f"Not scored: {error}\n")
                 continue
             real.append(Scored(recording, truth))
             if 130 <= annotated_rate(truth) < FAST_PER_MINUTE[0]:
-                sound, moved = sped_up(read(listing.path), truth, rng.uniform(*FAST_PER_MINUTE))
+                sound, moved = sped_up(read(listed.path), truth, rng.uniform(*FAST_PER_MINUTE))
                 quickened.append(Scored(visit.screen_alone(sound), moved))
             elif annotated_rate(truth) < 80 and len(truth) >= 60:
-                sound, moved = irregular(rng, read(listing.path), truth)
+                sound, moved = irregular(rng, read(listed.path), truth)
                 uneven.append(Scored(visit.screen_alone(sound), moved))
     made = (synthetic(rng, rng.uniform(*FAST_PER_MINUTE)) for _ in range(SYNTHETIC_HEARTS))
     yield "All", real

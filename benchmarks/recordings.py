@@ -35,8 +35,8 @@ def descriptions(visits: Sequence[Visit], results: Sequence[PatientResult]) -> N
     found = [
         (visit.patient.labels, recording)
         for visit, result in zip(visits, results, strict=True)
-        for listing, recording in zip(visit.patient.recordings, result.recordings, strict=True)
-        if recording.murmur is listing.murmur is Murmur.PRESENT
+        for listed, recording in zip(visit.patient.recordings, result.recordings, strict=True)
+        if recording.murmur is listed.murmur is Murmur.PRESENT
     ]
     rows = []
     for field, same in (("timing", same_timing), ("grade", str.__eq__)):

@@ -15,7 +15,7 @@ from stethos.training.trainer import Trainer
 
 SHORT = "--set=epochs=10"
 SEEDS = {f"seed {seed}": [f"--set=seed={seed}"] for seed in range(3)}
-BASELINE = [SHORT, "--set=presystolic_share=0"]
+BASELINE = [SHORT]
 ABLATIONS = {
     "baseline": BASELINE,
     "no segmentation task": [*BASELINE, "--set=segmentation_weight=0"],
@@ -48,9 +48,9 @@ def as_table(data: Path, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     rows = []
     for patient in read_dataset(data).whole():
-        for listing in patient.recordings:
-            if not (link := folder / listing.path.name).exists():
-                link.symlink_to(listing.path.resolve())
+        for listed in patient.recordings:
+            if not (link := folder / listed.path.name).exists():
+                link.symlink_to(listed.path.resolve())
             rows.append(
                 [
                     link.name,

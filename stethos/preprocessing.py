@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from stethos import audio
 from stethos.errors import StethosError
+from stethos.hum import remove_hum
 
 Sound = NDArray[np.int16]  # at full scale; half the memory of floats
 Source = audio.Source | tuple[ArrayLike, int]
@@ -22,7 +23,7 @@ TOO_QUIET = "it is too quiet for its bit depth; record louder, or with 16 bits"
 
 @dataclass(frozen=True, eq=False)
 class Waveform:
-    """Sound with no offset and no silent ends."""
+    """Sound with no offset, no silent ends and no mains hum."""
 
     samples: Sound = field(repr=False)
     rate_hz: int
@@ -60,7 +61,9 @@ def _prepare(number: int, samples: audio.Samples, track: audio.Audio, rate_hz: i
     duration_s = round(track.duration_s, 2)
     try:
         part = audio.without_silent_ends(audio.mono(samples))
-        sound = to_sound(audio.resample(audio.mono(samples[part]), track.rate_hz, rate_hz))
+        resampled = audio.resample(audio.mono(samples[part]), track.rate_hz, rate_hz)
+        remove_hum(resampled, rate_hz)
+        sound = to_sound(resampled)
     except (StethosError, ValueError):  # nothing is left, or nothing that moves
         return Channel(number, duration_s, None, SILENT)
     fault = None
@@ -72,4 +75,6 @@ def _prepare(number: int, samples: audio.Samples, track: audio.Audio, rate_hz: i
 
 
 def to_sound(samples: NDArray[np.floating]) -> Sound:
-    return np.rint(audio.mono(samples) * FULL_SCALE).astype(np.int16)
+    sound = audio.mono(samples)
+    sound *= FULL_SCALE
+    return np.rint(sound, out=sound).astype(np.int16)

@@ -44,6 +44,21 @@ class State(IntEnum):
 CLASSES: tuple[Murmur | Outcome, ...] = (*Murmur, *Outcome)  # the order of all labels and probabilities
 
 
+class Damage(StrEnum):
+    """What can hide a murmur, or fake one."""
+
+    NO_HEART = "no_heart"
+    ROOM = "room"
+    BREATH = "breath"
+    HANDLING = "handling"
+    HISS = "hiss"
+    HUM = "hum"
+    SUPPRESSION = "suppression"
+    GAIN = "gain"
+    CLIPPING = "clipping"
+    ROUNDING = "rounding"
+
+
 class NextStep(StrEnum):
     REFER = "refer"
     RECORD_AGAIN = "record again"
@@ -117,3 +132,12 @@ class Patient:
         """Two patients who share one of these are one person."""
         marks = (self.name, self.id, *self.other_ids)
         return tuple(f"{self.source}/{mark}" for mark in marks) if self.source else marks
+
+
+def target_feature(target: str) -> str:
+    """What one of a user's own targets is called among a network's outputs."""
+    return f"target:{target}"
+
+
+def is_target_feature(name: str) -> bool:
+    return name.startswith(target_feature(""))

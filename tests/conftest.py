@@ -1,5 +1,4 @@
 import os
-import re
 import subprocess
 import sys
 
@@ -70,11 +69,7 @@ def few(training_data, tmp_path):
 def model_folder(training_data, tmp_path_factory):
     def train(folder):
         done = succeed("train_model.py", training_data, folder, 0, STETHOS_PRESET="quick")
-        # The sound hardly shows a synthetic outcome, so the cheapest rule may refer nearly everyone.
-        assert done.stdout == ""
-        assert re.fullmatch(
-            r"(warning: the model gives nearly everyone the same outcome answer.*\n)?", done.stderr
-        )
+        assert (done.stdout, done.stderr) == ("", "")
 
     return made_once(tmp_path_factory, "quick-model", train)
 

@@ -155,11 +155,34 @@ def as_spreadsheet(folder, target, columns=("murmur", "outcome", "age", "sex")):
     lines = [",".join(("file", "patient", *columns))]
     for patient in read_dataset(folder).whole():
         facts = vars(patient.labels) | vars(patient.person) | {"group": patient.group}
-        for listing in patient.recordings:
-            shutil.copy(listing.path, target)
-            lines.append(",".join((listing.path.name, patient.id, *(str(facts[name]) for name in columns))))
+        for listed in patient.recordings:
+            shutil.copy(listed.path, target)
+            lines.append(",".join((listed.path.name, patient.id, *(str(facts[name]) for name in columns))))
     (target / "labels.csv").write_text("\n".join(lines) + "\n")
     return target
+
+
+def write_study(folder, seed=0):
+    """Twenty-four adults in two clinics. The even ones have AS, which sounds only at the aortic site."""
+    lines = ["file,patient,site,AS,MR,adult,age,group"]
+    for number in range(24):
+        stenosis, regurgitation = number % 2 == 0, number % 3 == 0
+        levels = {"AV": 0.3 * stenosis, "MV": 0.0}
+        for offset, (site, level) in enumerate(levels.items()):
+            name, own_seed = f"P{number}_{site}.wav", 100 * seed + 2 * number + offset
+            save(folder / name, heart_sound(own_seed, seconds=8, per_minute=70, murmur_level=level))
+            cells = (
+                name,
+                f"P{number}",
+                site,
+                stenosis,
+                regurgitation if number < 20 else "",
+                "yes",
+                50 + number,
+            )
+            lines.append(",".join(map(str, (*cells, "Lyon" if number < 12 else "Nice"))))
+    (folder / "labels.csv").write_text("\n".join(lines) + "\n")
+    return folder
 
 
 def table_rows(text):

@@ -14,7 +14,7 @@ from stethos.audio import resample
 from stethos.datasets.folders import read_dataset
 from stethos.settings import Settings
 from stethos.training.config import Config
-from tests.support import RATE_HZ, ROOT, TINY, as_spreadsheet, heart_sound, save, stethos, succeed
+from tests.support import RATE_HZ, ROOT, TINY, heart_sound, save, stethos, succeed, write_study
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -77,17 +77,18 @@ def test_the_embedding_example(desk, capsys, sound, label):
 
 
 @pytest.mark.slow
-def test_from_a_spreadsheet_to_a_results_table(desk, few, capsys):
+def test_from_a_spreadsheet_to_a_results_table(desk, capsys):
     (desk / "labels.csv").write_text(*blocks("docs/own-recordings.md", "csv"))
-    assert [patient.person.age for patient in read_dataset(desk).whole()] == ["Child", "Infant"]
-    as_spreadsheet(few, desk / "study")
+    patients = read_dataset(desk, targets=["AS", "MR"]).whole()
+    assert [patient.labels.targets for patient in patients] == [{"AS": True, "MR": False}, {"AS": False}]
+    write_study(desk / "study")
     for line in "".join(blocks("docs/own-recordings.md", "sh")).splitlines():
         _, command, *words = shlex.split(line)
-        shorter = TINY[:4] if "--from" in words else TINY
-        stethos(command, *words, settings=shorter if command in ("train", "cross-validate") else ())
-    assert "| tuned minus scratch " in capsys.readouterr().out
+        stethos(command, *words, settings=TINY[:4] if "--from" in words else ())
+    assert "| tuned minus untuned (murmur) " in capsys.readouterr().out
     assert (desk / "plots/roc.png").exists()
-    assert load("fewer-referrals").history["aims"]["referral_share"] > 0
+    assert "patient_target_AS" in (desk / "results.csv").read_text()
+    assert load("more-sensitive").decider.thresholds.present < load().decider.thresholds.present
 
 
 @pytest.mark.parametrize(("page", "config"), [("training", Config()), ("covid", CoughConfig())])

@@ -42,9 +42,9 @@ def model():
     return stethos.load()
 
 
-@pytest.fixture(scope="module", params=["shipped", "retrained"])
-def either_model(request, model, model_folder):
-    return model if request.param == "shipped" else stethos.load(model_folder)
+@pytest.fixture(scope="module", params=["shipped", pytest.param("retrained", marks=pytest.mark.slow)])
+def either_model(request, model):
+    return model if request.param == "shipped" else stethos.load(request.getfixturevalue("model_folder"))
 
 
 def judge(model, samples, rate_hz=RATE_HZ):
@@ -52,11 +52,10 @@ def judge(model, samples, rate_hz=RATE_HZ):
 
 
 @pytest.mark.parametrize("name", NO_HEART)
-def test_what_is_no_heart_is_unknown_and_referred(either_model, model, name):
+def test_what_is_no_heart_is_unknown_and_referred(either_model, name):
     result = judge(either_model, NO_HEART[name])
     assert (result.murmur, result.outcome, result.quality) == ("Unknown", "Abnormal", "poor")
-    if either_model is model:  # one that is trained here varies with the processor, and may only doubt
-        assert (result.probabilities["Absent"], result.heart_rate, result.segments) == (0, None, None)
+    assert (result.probabilities["Absent"], result.heart_rate, result.segments) == (0, None, None)
 
 
 @pytest.mark.parametrize("name", CHANGES)
@@ -88,7 +87,7 @@ def test_a_diastolic_rumble_is_found(model):
 
 def test_only_a_murmur_has_a_timing_and_a_grade(model):
     loud, none = judge(model, heart_sound(murmur_level=0.6)), judge(model, heart_sound())
-    assert (loud.timing, loud.grade) == ("Holosystolic", "III/VI")
+    assert (loud.timing, loud.grade) == ("Systolic", "III/VI")
     assert (none.timing, none.grade) == (None, None)
 
 

@@ -19,7 +19,7 @@ def check(arguments: Namespace, console: Console) -> None:
     from stethos.datasets.folders import read_datasets
     from stethos.inference.channels import choose_channel
 
-    dataset = read_datasets(arguments.data)
+    dataset = read_datasets(arguments.data, targets=arguments.target)
     summary, errors, warnings = checks.check(dataset, Config.rate_hz, Config.folds, console, choose_channel)
     lines = [
         *summary,

@@ -33,6 +33,9 @@ def register(commands: CommandLine) -> None:
 
 def add_data(command: ArgumentParser) -> None:
     command.add_argument("data", nargs="+", type=Path, metavar="DATA", help="one or more data folders")
+    command.add_argument(
+        "--target", action="append", default=[], metavar="COLUMN", help="also learn this yes-or-no column"
+    )
 
 
 def train(arguments: Namespace, console: Console) -> None:
@@ -40,7 +43,7 @@ def train(arguments: Namespace, console: Console) -> None:
     config, start = _starting_point(arguments, arguments.set)
     from stethos.training import pipeline
 
-    pipeline.train(arguments.data, arguments.model, config, console, start)
+    pipeline.train(arguments.data, arguments.model, config, console, start, arguments.target)
 
 
 def cross_validate(arguments: Namespace, console: Console) -> None:
@@ -50,7 +53,9 @@ def cross_validate(arguments: Namespace, console: Console) -> None:
     from stethos.training import pipeline
 
     folds = "group" if arguments.folds == "group" else table
-    pipeline.cross_validate(arguments.data, arguments.outputs, config, console, start, folds, arguments.keep)
+    pipeline.cross_validate(
+        arguments.data, arguments.outputs, config, console, start, arguments.target, folds, arguments.keep
+    )
 
 
 def _starting_point(arguments: Namespace, changes: list[str]) -> tuple[Config, "HeartModel | None"]:

@@ -15,6 +15,7 @@ from stethos.datasets.examples import (
     unfit_for_training,
 )
 from stethos.io.console import Console
+from stethos.types import target_feature
 
 
 class Findings(NamedTuple):
@@ -53,7 +54,9 @@ def check(dataset: Dataset, rate_hz: int, folds: int, console: Console, choose: 
     hours = sum(len(recording.sound) for recording in recordings) / rate_hz / 3600
     segmented = sum(len(recording.segments) > 0 for recording in recordings)
     targets = list(dict.fromkeys(name for patient in patients for name in patient.labels.targets))
-    tasks = [task for task in ("murmur", "outcome", "beats") if task in teachable(examples)]
+    learnt = teachable(examples)
+    tasks: list[str] = [task for task in ("murmur", "outcome", "beats") if task in learnt]
+    tasks += [name for name in targets if target_feature(name) in learnt]
     answers = {True: "yes", False: "no", None: None}
     summary = [
         f"Patients: {len(examples)}, who are {people} people",
@@ -67,7 +70,7 @@ def check(dataset: Dataset, rate_hz: int, folds: int, console: Console, choose: 
         f"Age: {_tally(patient.person.age for patient in patients)}",
         f"Sex: {_tally(patient.person.sex for patient in patients)}",
         f"Group: {_tally(patient.group for patient in patients)}",
-        f"A model would learn: {', '.join(tasks + targets) or 'nothing'}",
+        f"A model would learn: {', '.join(tasks) or 'nothing'}",
     ]
     return Findings(summary, errors, warnings)
 

@@ -17,7 +17,7 @@ from stethos.errors import StethosError
 from stethos.io.ahead import map_ahead
 from stethos.io.console import Console
 from stethos.preprocessing import Channel, Sound, Waveform, read_channels
-from stethos.types import Labels, Murmur, Outcome, Patient, Recording
+from stethos.types import Labels, Murmur, Outcome, Patient, Recording, target_feature
 
 NO_SEGMENTS = np.empty((0, 3))
 
@@ -91,7 +91,9 @@ def unfit_for_training(patients: Sequence[Patient]) -> list[str]:
     if not any(
         patient.labels.murmur or patient.labels.outcome or patient.labels.targets for patient in patients
     ):
-        problems.append("no patient has a murmur or an outcome label to learn from")
+        problems.append(
+            "no patient has a murmur or an outcome label to learn from; for other columns, use --target"
+        )
     return once_each(problems)
 
 
@@ -159,4 +161,6 @@ def teachable(examples: Sequence[Example]) -> set[str]:
         "beats": any(len(recording.segments) for example in examples for recording in example.recordings),
         "description": any(patient.timing or patient.grade for patient in labels),
     }
+    for target in {target for patient in labels for target in patient.targets}:
+        lessons[target_feature(target)] = {True, False} <= {patient.targets.get(target) for patient in labels}
     return {name for name, possible in lessons.items() if possible}

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ def find_site(name: str) -> SiteInName | None:
     return None
 
 
+@lru_cache(1024)
 def usual_spelling(site: str | None) -> str | None:
     """AV, PV, TV, MV or Phc, however it is written. Any other site stays as it is."""
     if not site:

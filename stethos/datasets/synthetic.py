@@ -26,12 +26,13 @@ class Heart:
     murmur_level: float = 0.0  # beside S1's 1
     timing: str = "Holosystolic"
     noise_level: float = 0.02
+    irregular: bool = False  # as in atrial fibrillation
 
 
 def auscultate(rng: Generator, heart: Heart, seconds: float, rate_hz: int) -> tuple[Wave, list[Segment]]:
     """A recording and its segmentation."""
     t = np.arange(round(seconds * rate_hz)) / rate_hz
-    segments = _beats(rng, heart.per_minute, seconds)
+    segments = _beats(rng, heart, seconds)
     valves, flow, filling = np.zeros((3, len(t)))
     onset, end = SPANS[heart.timing]
     levels, sharpness = {State.S1: 1, State.S2: log_uniform(rng, 0.4, 1.8)}, log_uniform(rng, 1.5, 10)
@@ -65,15 +66,15 @@ def _fade(envelope: Wave, decay: int) -> Wave:
     return np.convolve(envelope, np.exp(-np.arange(6 * decay) / decay) / decay)[: len(envelope)]
 
 
-def _beats(rng: Generator, per_minute: float, seconds: float) -> list[Segment]:
-    mean_s = 60 / per_minute
+def _beats(rng: Generator, heart: Heart, seconds: float) -> list[Segment]:
+    mean_s = 60 / heart.per_minute
     s1_s, s2_s = min(0.13, 0.22 * mean_s), min(0.11, 0.18 * mean_s)
     s2_at = rng.uniform(0.29, 0.38) * mean_s**0.6  # as the heart speeds up, diastole shortens most
-    unevenness = log_uniform(rng, 0.005, 0.2)
+    unevenness = rng.uniform(0.25, 0.5) if heart.irregular else log_uniform(rng, 0.005, 0.2)
     segments: list[Segment] = []
     now_s = -rng.uniform(0, mean_s)
     while now_s < seconds:
-        period_s = mean_s * rng.uniform(1 - unevenness, 1 + unevenness)
+        period_s = max(mean_s * rng.uniform(1 - unevenness, 1 + unevenness), s2_at + s2_s + 0.01)
         edges = (now_s + np.array([0, s1_s, s2_at, s2_at + s2_s, period_s])).tolist()
         segments += zip(edges[:-1], edges[1:], list(State)[1:], strict=True)
         now_s += period_s

@@ -19,7 +19,7 @@ CHECKPOINT_NAME = re.compile(r"\.?[0-9a-f]{32}-\d+\.checkpoint(\.stethos-\d+)?")
 
 class Checkpoints:
     def __init__(self, folder: Path):
-        self.folder = folder
+        self.folder = folder.absolute()  # a worker may have been started in another working folder
 
     def paths(self, job: object, count: int) -> list[Path | None]:
         """A file for each of a job's networks. Any change to its data or settings gives other files."""

@@ -1,14 +1,15 @@
 """From the prediction for one recording to its verdict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from stethos.inference.demographics import encode
 from stethos.inference.linear import Linear, shifted
-from stethos.inference.rules import UNJUDGED, Probabilities, Verdict, apply_thresholds, unjudged
+from stethos.inference.rules import UNJUDGED, Probabilities, Target, Verdict, apply_thresholds, unjudged
 from stethos.inference.session import Prediction
-from stethos.types import GRADES, Demographics, Murmur, Outcome
+from stethos.preprocessing import TOO_SHORT
+from stethos.types import GRADES, Damage, Demographics, Murmur, Outcome, target_feature
 
 TASKS = ("murmur", "outcome", "beats")
 SYSTOLIC, DIASTOLIC = "Systolic", "Diastolic"
@@ -16,6 +17,18 @@ SURE_GRADE = 0.8
 
 NO_HEART = "heart sounds could not be made out in it; hold the stethoscope still on bare skin"
 UNCLEAR = "it is too noisy or too faint to rule out a murmur; hold the stethoscope still, in a quiet room"
+DAMAGED = {
+    Damage.NO_HEART: NO_HEART,
+    Damage.ROOM: "there is talking or other noise in the room; record where it is quiet",
+    Damage.BREATH: "breathing or similar noise covers the heart; wait until the patient breathes calmly",
+    Damage.HANDLING: "there is rubbing or rumbling; hold the stethoscope still on bare skin",
+    Damage.HISS: "a steady hiss covers the heart; press the stethoscope firmly, and turn its volume up",
+    Damage.HUM: "there is electrical hum; unplug the charger, and move away from machines",
+    Damage.SUPPRESSION: "the quiet sounds were removed; turn off noise suppression and any noise gate",
+    Damage.GAIN: "the volume changes within each beat; turn off automatic gain control",
+    Damage.CLIPPING: "it is too loud, so its peaks are cut off; turn the input volume down",
+    Damage.ROUNDING: "it is too quiet for its bit depth; record louder, or with 16 bits",
+}
 NO_DOUBT = (
     "the model was trained with no Unknown patients, so it can call a faint recording Absent; "
     "a model that is fine-tuned with --from shipped does not have this gap"
@@ -36,15 +49,21 @@ class Decider:
     thresholds: Probabilities | None = None  # None is the paper's way: the most likely class
     demographics: Linear | None = None  # moves the logit of Abnormal
     knows_doubt: bool = True
+    targets: Mapping[str, float] = field(default_factory=dict)  # the threshold of each
+    joint_doubt: Linear | None = None  # its mean over a patient's sites is the logit of their being Unknown
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Decider":
-        thresholds, demographics = stored["thresholds"], stored["demographics"]
+        thresholds, demographics, joint_doubt = (
+            stored[name] for name in ("thresholds", "demographics", "joint_doubt")
+        )
         return cls(
             tuple(stored["tasks"]),
             thresholds and Probabilities(*thresholds),
             demographics and Linear(**demographics),
             stored["knows_doubt"],
+            stored["targets"],
+            joint_doubt and Linear(**joint_doubt),
         )
 
     def probabilities(self, prediction: Prediction, person: Demographics) -> Probabilities:
@@ -55,16 +74,20 @@ class Decider:
 
     def decide(self, prediction: Prediction, person: Demographics) -> Verdict:
         if not prediction.probabilities["judged"]:
-            return unjudged(NO_HEART)
+            return unjudged(NO_HEART, self.targets)
         probabilities = self.probabilities(prediction, person)
         murmur, outcome = self.labels(probabilities)
-        reason = UNCLEAR if murmur is Murmur.UNKNOWN else None
+        reason = _reason(prediction) if murmur is Murmur.UNKNOWN else None
+        targets = {}
+        for name, threshold in self.targets.items():
+            probability = prediction.probabilities[target_feature(name)]
+            targets[name] = Target(probability, probability >= threshold or (None if reason else False))
         # The Challenge wants an answer to every task. One that was never taught clears nobody.
         if "murmur" not in self.tasks:
             murmur, probabilities = Murmur.UNKNOWN, UNJUDGED._replace(abnormal=probabilities.abnormal)
         if "outcome" not in self.tasks:
             outcome, probabilities = Outcome.ABNORMAL, probabilities._replace(abnormal=UNJUDGED.abnormal)
-        return Verdict(murmur, outcome, probabilities, reason)
+        return Verdict(murmur, outcome, probabilities, reason, targets=targets)
 
     def labels(self, probabilities: Probabilities) -> tuple[Murmur, Outcome]:
         if self.thresholds:
@@ -89,3 +112,11 @@ class Decider:
         """What users should know that this model cannot do."""
         untaught = [warning for task, warning in UNTAUGHT.items() if task not in self.tasks]
         return untaught + [NO_DOUBT] * ("murmur" in self.tasks and not self.knows_doubt)
+
+
+def _reason(prediction: Prediction) -> str:
+    if prediction.probabilities.get("too_short"):
+        return TOO_SHORT
+    if prediction.probabilities.get("damaged", 0) >= 0.5:
+        return DAMAGED[max(Damage, key=prediction.features.__getitem__)]
+    return UNCLEAR

@@ -31,9 +31,7 @@ class HeldOut:
     def of(cls, examples: Sequence[Example], results: Sequence[PatientResult], folds: Array) -> "HeldOut":
         labels = [(example.labels.murmur or "", example.labels.outcome or "") for example in examples]
         murmur, outcome = np.array(labels).T
-        return cls(
-            np.array([result.challenge_verdict.probabilities for result in results]), murmur, outcome, folds
-        )
+        return cls(np.array(list(map(_learnt, results))), murmur, outcome, folds)
 
     @classmethod
     def from_csv(cls, content: bytes) -> "HeldOut":
@@ -56,3 +54,11 @@ class HeldOut:
 
     def select(self, rows: Array) -> "HeldOut":
         return HeldOut(self.probabilities[rows], self.murmur[rows], self.outcome[rows], self.folds[rows])
+
+
+def _learnt(result: PatientResult) -> Probabilities:
+    """A model that has not learnt murmurs answers Unknown for the Challenge, but refers nobody for that."""
+    probabilities = result.challenge_verdict.probabilities
+    if "murmur" in result.tasks or any(recording.reason for recording in result.recordings):
+        return probabilities
+    return probabilities._replace(doubtful=0.0)

@@ -157,7 +157,7 @@ class HeartModel:
             message: str | None = str(error)
             if isinstance(source, tuple):  # an empty array is a recording of nothing, and no mistake
                 message = f"an array: {error}" if np.size(source[0]) else None
-            return RecordingResult(unjudged(error.reason), self.decider, error=message)
+            return RecordingResult(unjudged(error.reason, self.decider.targets), self.decider, error=message)
         return self.judge(channels, person)
 
     def judge(self, channels: Sequence[Channel], person: Demographics) -> RecordingResult:
@@ -180,14 +180,21 @@ class HeartModel:
 
     def export(self) -> bytes:
         """The ONNX file, with the thresholds among its metadata."""
-        if "murmur" not in self.tasks:
+        if "murmur" not in self.tasks and not (self.decider.targets and self.calibration):
             raise StethosError("the model has not learnt murmurs, so its exported file could not judge them")
         thresholds = self.decider.thresholds
-        entries = {"model": self.id, "thresholds": thresholds and thresholds._asdict()}
+        entries = {
+            "model": self.id,
+            "thresholds": thresholds and thresholds._asdict(),
+            "target_thresholds": self.decider.targets,
+        }
         return with_metadata(self.files[ONNX], entries)
 
     def save(self, folder: Path) -> None:
-        parts = {name: getattr(self, name) for name in ("architecture", "calibration", "training", "history")}
+        parts = {
+            name: getattr(self, name)
+            for name in ("architecture", "calibration", "training", "history", "first_id")
+        }
         model_folder.save(folder, KIND, self.files, decider=asdict(self.decider), **parts)
 
     @classmethod
@@ -195,7 +202,9 @@ class HeartModel:
         manifest, files = stored.manifest, stored.files
         if missing := {ONNX, WEIGHTS, SEEN} - files.keys():
             raise StethosError(f"it lists no {min(missing)}")
-        parts = (manifest[name] for name in ("architecture", "calibration", "training", "history"))
+        parts = (
+            manifest[name] for name in ("architecture", "calibration", "training", "history", "first_id")
+        )
         return cls(Session(files[ONNX]), Decider.from_json(manifest["decider"]), files, *parts)
 
 

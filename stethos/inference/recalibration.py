@@ -11,13 +11,15 @@ from stethos.datasets.folders import read_datasets
 from stethos.errors import StethosError
 from stethos.inference.aims import RULES, Aims
 from stethos.inference.channels import choose_channel
-from stethos.inference.decisions import Decider
+from stethos.inference.decisions import TASKS, Decider
 from stethos.inference.held_out import HeldOut
 from stethos.inference.model import HELD_OUT, HeartModel
 from stethos.inference.rules import Probabilities
 from stethos.inference.thresholds import NEVER, ThresholdRule
 from stethos.io.console import Console
+from stethos.types import Outcome
 
+NEARLY_EVERYONE = 0.9
 FOLDS = 5  # for the error rates on new patients
 
 
@@ -48,9 +50,9 @@ def calibrate(model: HeartModel, aims: Aims, console: Console, data: Sequence[Pa
         if aims.referral_share or aims.outcome_sensitivity:  # these leave the murmur labels alone
             kept |= {"present": thresholds.present, "doubtful": thresholds.doubtful}
         aims = replace(aims, thresholds=usual_rule)
-    return with_thresholds(
-        model, ThresholdRule(aims, model.tasks, kept), patients, console, measured=not seen
-    )
+    rule = ThresholdRule(aims, model.tasks, kept)
+    rule.require_share(patients)
+    return with_thresholds(model, rule, patients, console, measured=not seen)
 
 
 def with_thresholds(
@@ -59,21 +61,41 @@ def with_thresholds(
     patients: HeldOut,
     console: Console,
     measured: bool,
-    thresholds: Probabilities | None = None,
 ) -> HeartModel:
     """Unless `measured`, the network has seen these patients, and their error rates would flatter it."""
-    rule.require_share(patients)
-    decider = replace(model.decider, thresholds=thresholds or rule.fit(patients))
+    thresholds = rule.fit(patients)
+    decider = replace(model.decider, thresholds=thresholds)
     rates = rule.error_rates(patients) if measured else None
     console.say(describe_thresholds(decider, rule.aims, rule.kept))
     if rates:
         console.say(describe_rates(rates))
-    for warning in rule.warnings(patients, decider):
+    for warning in rule.warnings(thresholds):
         console.warn(warning)
+    labels = zip(
+        *(decider.labels(Probabilities(*row)) for row in patients.probabilities.tolist()), strict=True
+    )
+    tell_of_one_answer(
+        {task: column for task, column in zip(TASKS, labels, strict=False) if task in model.tasks},
+        rule.aims,
+        console,
+    )
     files = {role: content for role, content in model.files.items() if role != HELD_OUT}
     files |= {HELD_OUT: patients.as_csv()} if measured else {}
     history = model.history | {"aims": asdict(rule.aims), "error_rates": rates}
     return replace(model, decider=decider, files=files, history=history, first_id=None)
+
+
+def tell_of_one_answer(answers: Mapping[str, Sequence[object]], aims: Aims, console: Console) -> None:
+    """`answers` holds each patient's label, for each thing that the model has learnt."""
+    for task, labels in answers.items():
+        ((label, count),) = Counter(labels).most_common(1)
+        if count >= NEARLY_EVERYONE * len(labels):
+            share = f"{label} for {count / len(labels):.0%} of the patients"
+            text = f"model gives nearly everyone the same answer for {task}: {share}"
+            if label == Outcome.ABNORMAL and aims.thresholds == "challenge":
+                console.say(f"The {text}, as the Challenge's cost demands")
+            else:
+                console.warn(f"the {text}")
 
 
 def default_rule(challenge: bool) -> str:
@@ -92,8 +114,11 @@ def describe_thresholds(decider: Decider, aims: Aims, kept: Mapping[str, float] 
         parts.append(
             "Abnormal only with Present or Unknown" if abnormal == NEVER else f"Abnormal from {abnormal:.1%}"
         )
+    parts += [f"{name} from {threshold:.1%}" for name, threshold in decider.targets.items()]
     same = [
-        name for name, value in (kept or {}).items() if getattr(decider.thresholds, name) == value != NEVER
+        name
+        for name, value in (kept or {}).items()
+        if getattr(decider.thresholds, name, None) == value != NEVER
     ]
     names = {"present": "Present", "abnormal": "Abnormal"}
     return (

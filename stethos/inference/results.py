@@ -1,5 +1,6 @@
 """What screening gives back. None stands for what cannot be told."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,8 +12,9 @@ from numpy.typing import NDArray
 
 from stethos.datasets.sites import usual_spelling
 from stethos.inference.beats import Frames, Segment, beat_times, decode, heart_rate, murmur_spans
-from stethos.inference.decisions import Decider
-from stethos.inference.rules import Verdict, patient_verdict, unjudged
+from stethos.inference.decisions import UNCLEAR, Decider
+from stethos.inference.linear import shifted
+from stethos.inference.rules import Verdict, in_doubt, patient_verdict, unjudged
 from stethos.inference.session import Prediction
 from stethos.preprocessing import Channel, Waveform
 from stethos.types import CLASSES, NOBODY, USUAL_SITES, Demographics, Murmur, NextStep, Outcome, Recording
@@ -112,8 +114,8 @@ class RecordingResult(Result):
         return heart_rate(self.segments or [])
 
     @property
-    def rhythm(self) -> str | None:
-        return None
+    def rhythm(self) -> None:
+        """Never given: from these beats, an irregular heart cannot be told for sure from a regular one."""
 
     @property
     def murmur_spans(self) -> list[tuple[float, float]]:
@@ -203,7 +205,7 @@ def judge_channel(
     seen: bool = False,
 ) -> RecordingResult:
     return RecordingResult(
-        decider.decide(prediction, person) if prediction else unjudged(str(channel.fault)),
+        decider.decide(prediction, person) if prediction else unjudged(str(channel.fault), decider.targets),
         decider,
         channel=channel.number,
         duration_s=channel.duration_s,
@@ -228,6 +230,7 @@ def combine(
 
     A Present one is never poor. Nor is a file replaced that could not be read, since it may hold a murmur.
     """
+    recordings, doubt = _judged_together(recordings, decider)
     good_sites = _good_sites(recordings)
     recordings = [
         replace(recording, replaced=True)
@@ -235,10 +238,43 @@ def combine(
         else recording
         for recording in recordings
     ]
-    verdict = patient_verdict([recording.verdict for recording in recordings if not recording.replaced])
-    challenge_verdict = patient_verdict([recording.verdict for recording in recordings])
+    verdict = patient_verdict(
+        [recording.verdict for recording in recordings if not recording.replaced], doubt
+    )
+    challenge_verdict = patient_verdict([recording.verdict for recording in recordings], doubt)
     error = "; ".join(recording.error for recording in recordings if recording.error) or None
     return PatientResult(verdict, decider, challenge_verdict, model, patient, recordings, person, error)
+
+
+def _judged_together(
+    recordings: Sequence[RecordingResult], decider: Decider
+) -> tuple[Sequence[RecordingResult], float]:
+    """With the probability that the patient is Unknown, from the best recording of each site.
+
+    Recordings that each pass alone may be too faint together. Then the fainter ones become Unknown.
+    """
+    if not decider.joint_doubt or not decider.thresholds or "murmur" not in decider.tasks:
+        return recordings, 0.0
+    logits, best = {}, dict[object, float]()
+    for number, recording in enumerate(recordings):
+        if recording.prediction and recording.verdict.judged:
+            logits[number] = decider.joint_doubt(recording.prediction.features)
+            site = usual_spelling(recording.site) or number
+            best[site] = min(logits[number], best.get(site, math.inf))
+    if len(best) < 2:
+        return recordings, 0.0
+    mean = min(sum(best.values()) / len(best), max(best.values()))  # rounding must not lift it over them all
+    doubt = shifted(0.5, mean)
+    if doubt < decider.thresholds.doubtful or any(
+        recording.murmur is Murmur.PRESENT for recording in recordings
+    ):
+        return recordings, doubt
+    return [
+        replace(recording, verdict=in_doubt(recording.verdict, doubt, UNCLEAR))
+        if logits.get(number, -math.inf) >= mean
+        else recording
+        for number, recording in enumerate(recordings)
+    ], doubt
 
 
 def _good_sites(recordings: Sequence[RecordingResult]) -> set[str | None]:

@@ -1,6 +1,6 @@
 """The rules that make labels from probabilities, and a patient's labels from those of the recordings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -49,9 +49,20 @@ class Verdict:
     targets: Mapping[str, Target] = field(default_factory=dict)
 
 
-def unjudged(reason: str) -> Verdict:
+def unjudged(reason: str, targets: Iterable[str] = ()) -> Verdict:
     """What could not be judged clears nobody."""
-    return Verdict(Murmur.UNKNOWN, Outcome.ABNORMAL, UNJUDGED, reason, judged=False)
+    return Verdict(
+        Murmur.UNKNOWN, Outcome.ABNORMAL, UNJUDGED, reason, False, dict.fromkeys(targets, Target(None, None))
+    )
+
+
+def in_doubt(verdict: Verdict, doubt: float, reason: str) -> Verdict:
+    """The verdict of a recording with no murmur, once it has turned out to be too poor."""
+    probabilities = verdict.probabilities._replace(doubtful=max(doubt, verdict.probabilities.doubtful))
+    targets = {
+        name: Target(target.probability, target.label or None) for name, target in verdict.targets.items()
+    }
+    return Verdict(Murmur.UNKNOWN, Outcome.ABNORMAL, probabilities, verdict.reason or reason, targets=targets)
 
 
 def apply_thresholds(probabilities: ArrayLike, thresholds: Probabilities) -> tuple[Array, Array, Array]:
@@ -65,13 +76,28 @@ def patient_outcome(recordings: Sequence[Outcome]) -> Outcome:
     return Outcome.ABNORMAL if Outcome.ABNORMAL in recordings else Outcome.NORMAL
 
 
-def patient_verdict(recordings: Sequence[Verdict]) -> Verdict:
-    """The most worrying recording answers each question, for labels and probabilities alike."""
+def patient_verdict(recordings: Sequence[Verdict], doubt: float = 0.0) -> Verdict:
+    """The most worrying recording answers each question, for labels and probabilities alike.
+
+    `doubt` is the probability of Unknown that the recordings give together.
+    """
     if not recordings:
         return unjudged("there is no recording")
     return Verdict(
         patient_murmur([verdict.murmur for verdict in recordings]),
         patient_outcome([verdict.outcome for verdict in recordings]),
-        Probabilities(*map(max, zip(*(verdict.probabilities for verdict in recordings), strict=True))),
+        Probabilities(*map(max, (0.0, doubt, 0.0), *(verdict.probabilities for verdict in recordings))),
         judged=any(verdict.judged for verdict in recordings),
+        targets={
+            name: _any_yes([verdict.targets[name] for verdict in recordings])
+            for name in recordings[0].targets
+        },
+    )
+
+
+def _any_yes(recordings: Sequence[Target]) -> Target:
+    probabilities = [target.probability for target in recordings if target.probability is not None]
+    labels = {target.label for target in recordings}
+    return Target(
+        max(probabilities, default=None), next(label for label in (True, None, False) if label in labels)
     )

@@ -1,19 +1,19 @@
 """Choosing thresholds on held-out patients, and measuring how they do."""
 
 import math
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from stethos.challenge.scores import MURMUR_WEIGHTS, cost
+from stethos.datasets.examples import Example
 from stethos.errors import StethosError
 from stethos.inference.aims import Aims
-from stethos.inference.decisions import Decider
 from stethos.inference.held_out import HeldOut
+from stethos.inference.results import PatientResult
 from stethos.inference.rules import Probabilities, apply_thresholds
-from stethos.types import Array, Murmur, Outcome
+from stethos.types import Array, Murmur, Outcome, target_feature
 
 # An answer pays once its probability, times its weight in the score, passes that of Absent.
 PRESENT_FROM, DOUBTFUL_FROM = (
@@ -22,7 +22,6 @@ PRESENT_FROM, DOUBTFUL_FROM = (
 LIKELY = 0.5  # a murmur is flagged from here, whatever the aim
 NEVER = 1.0
 LEAST = 1e-9  # a probability that was not learnt is 0, and has to stay under every threshold
-NEARLY_EVERYONE = 0.9
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,18 @@ class ThresholdRule:
             return self.kept["abnormal"]
         return balanced(ill, well) if self.aims.thresholds == "balanced" else _cheapest(abnormal, worry)
 
+    def fit_target(self, name: str, examples: Sequence[Example], results: Sequence[PatientResult]) -> float:
+        """A user's own target always balances sensitivity and specificity."""
+        pairs = [
+            (example.labels.targets.get(name), result.verdict.targets[name].probability)
+            for example, result in zip(examples, results, strict=True)
+            if result.verdict.judged
+        ]
+        yes, no = (
+            np.array([probability for label, probability in pairs if label is side]) for side in (True, False)
+        )
+        return self.kept.get(target_feature(name), max(balanced(yes, no), LEAST))
+
     def require_share(self, patients: HeldOut) -> None:
         """Every Present and Unknown is referred, and a share cannot change those labels."""
         if not self.aims.referral_share:
@@ -100,10 +111,9 @@ class ThresholdRule:
             "outcome_specificity": share("outcome", ~referred[patients.outcome == Outcome.NORMAL]),
         }
 
-    def warnings(self, patients: HeldOut, decider: Decider) -> list[str]:
-        """Where something other than the aim set a threshold, and where nearly everyone gets one answer."""
-        thresholds, warnings = decider.thresholds, []
-        assert thresholds
+    def warnings(self, thresholds: Probabilities) -> list[str]:
+        """Where something other than the aim set a threshold."""
+        warnings = []
         if self.aims.murmur_sensitivity and thresholds.present == LIKELY:
             warnings.append(
                 f"murmur_sensitivity did not set the threshold: a murmur is always flagged from "
@@ -114,20 +124,7 @@ class ThresholdRule:
                 "outcome_sensitivity did not set the threshold: Present and Unknown are always Abnormal, "
                 "and they alone reach it"
             )
-        answers = (decider.labels(Probabilities(*row)) for row in patients.probabilities.tolist())
-        return warnings + one_answer_warnings(list(answers), self.tasks)
-
-
-def one_answer_warnings(answers: Sequence[tuple[Murmur, Outcome]], tasks: Collection[str]) -> list[str]:
-    warnings = []
-    for task, labels in zip(("murmur", "outcome"), zip(*answers, strict=True), strict=True):
-        ((label, count),) = Counter(labels).most_common(1)
-        if task in tasks and count >= NEARLY_EVERYONE * len(labels):
-            warnings.append(
-                f"the model gives nearly everyone the same {task} answer: "
-                f"it calls {count / len(labels):.0%} of the patients {label}"
-            )
-    return warnings
+        return warnings
 
 
 def balanced(positives: Array, negatives: Array) -> float:

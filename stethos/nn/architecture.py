@@ -1,6 +1,8 @@
 """What a heart network is, apart from how it was trained. Importing this loads no torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from stethos.errors import StethosError
 from stethos.settings import one_of, within
@@ -30,6 +32,10 @@ class EncoderShape:
     @property
     def hop_samples(self) -> int:
         return round(self.hop_s * self.rate_hz)
+
+    @property
+    def frame_s(self) -> float:
+        return COLUMNS_PER_FRAME * self.hop_samples / self.rate_hz
 
     @property
     def bin_hz(self) -> float:
@@ -66,4 +72,10 @@ class Shape(EncoderShape):
 class Architecture(Shape):
     """With the heads that only some networks have."""
 
-    heart_head: bool = True
+    heart_head: bool = False
+    damage_head: bool = False
+    targets: tuple[str, ...] = ()  # a user's own yes-or-no questions
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Architecture":
+        return cls(**{**stored, "targets": tuple(stored["targets"])})

@@ -56,6 +56,8 @@ def _trace(predictor: Predictor) -> bytes:
         slot = graph.initializers.pop(name)
         slot.const_value = None
         graph.inputs.append(slot)
+    if not shape.targets:
+        graph.outputs.pop(Outputs._fields.index("targets"))
     optimizer.optimize(model)
     for slot in [slot for slot in graph.inputs if not slot.uses()]:
         graph.inputs.remove(slot)

@@ -37,9 +37,14 @@ class SelfAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         query, key, value = self.project(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        size = query.shape[-1]
+        if x.is_cuda and size % 8:  # a GPU's fused half-precision kernels need a multiple of 8
+            query, key, value = (F.pad(part, (0, -size % 8)) for part in (query, key, value))
         with torch.autocast("cpu", enabled=False):  # a CPU's fused kernel is slow to train in bfloat16
-            attended = F.scaled_dot_product_attention(query.float(), key.float(), value.float())
-        merged: Tensor = self.merge(attended.transpose(1, 2).flatten(2))
+            attended = F.scaled_dot_product_attention(
+                query.float(), key.float(), value.float(), scale=size**-0.5
+            )
+        merged: Tensor = self.merge(attended[..., :size].transpose(1, 2).flatten(2))
         return merged
 
 

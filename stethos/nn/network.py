@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from stethos.nn.architecture import COLUMNS_PER_FRAME, Architecture
 from stethos.nn.layers import Residual, TimeConvolution, transformer_block
 from stethos.nn.paper import FirstStepPooling, ImageConvolutions, LearnedPositions
 from stethos.nn.spectra import POWER_FLOOR, RHYTHM_BANDS, Regularity
-from stethos.types import DEMOGRAPHIC_FEATURES, STATES, TIMINGS, Murmur
+from stethos.types import DEMOGRAPHIC_FEATURES, STATES, TIMINGS, Damage, Murmur
 
 MASKED_BELOW = 1e-3  # of a bin's mean power: what is fainter than this is drowned out, for an ear too
 DILATIONS = (1, 2, 4, 8)
@@ -22,6 +23,8 @@ class Logits(NamedTuple):
     grade: Tensor  # (crops,): no logit but the grade itself, with 0 for no murmur
     abnormal: Tensor  # (crops,)
     heart: Tensor  # (crops,): this is a heart at all
+    damage: Tensor  # (crops, 11): that there is none, and then each kind of Damage
+    targets: Tensor  # (crops, targets)
     embedding: Tensor  # (crops, features): the murmur head's hidden layer, and the mean frame
 
 
@@ -38,9 +41,14 @@ class HeartNetwork(nn.Module):
         self.outcome = Head(shape, dropout, (STATES + 1) * bins + person + link, 1)
         self.regularity = Regularity(shape)
         self.heart = Head(shape, dropout, RHYTHM_BANDS, 1) if shape.heart_head else None
+        self.damage = Head(shape, dropout, 4 * shape.bins, 1 + len(Damage)) if shape.damage_head else None
+        self.targets = nn.ModuleList(Head(shape, dropout, STATES * bins + person, 1) for _ in shape.targets)
 
-    def forward(self, power: Tensor, demographics: Tensor) -> Logits:
-        """Judge crops of a spectrogram, (crops, columns, bins), given their encoded demographics."""
+    def forward(self, power: Tensor, demographics: Tensor, unmasked: Tensor | None = None) -> Logits:
+        """Judge crops of a spectrogram, (crops, columns, bins), given their encoded demographics.
+
+        Training masks some bands of `power`, which would hide the noise floor; `unmasked` still has it.
+        """
         shape = self.architecture
         level = (power + (MASKED_BELOW * power.mean(dim=1, keepdim=True) + POWER_FLOOR)).log() / 2
         colour = level.mean(
@@ -62,10 +70,15 @@ class HeartNetwork(nn.Module):
             for_outcome.append(hidden)
         abnormal, _ = self.outcome(x, *for_both, *for_outcome)
         heart = self.heart(x, self.regularity(level))[0] if self.heart else torch.ones_like(abnormal)
+        unmasked = power if unmasked is None else unmasked
+        damage = self.damage(x, noise_floor(unmasked))[0] if self.damage else abnormal[:, :0]
+        targets = torch.cat([head(x, *for_both)[0] for head in self.targets] or [abnormal[:, :0]], dim=1)
 
         murmur, timing, grade = findings.split([len(Murmur), len(TIMINGS), 1], dim=1)
         embedding = torch.cat([hidden, x.mean(dim=1)], dim=1)
-        return Logits(frames, murmur, timing, grade[:, 0], abnormal[:, 0], heart[:, 0], embedding)
+        return Logits(
+            frames, murmur, timing, grade[:, 0], abnormal[:, 0], heart[:, 0], damage, targets, embedding
+        )
 
 
 def encoder(shape: Architecture, dropout: float) -> nn.Module:
@@ -133,3 +146,16 @@ def beat_spectra(level: Tensor, states: Tensor) -> Tensor:
     spectra = membership @ frames / (membership.sum(dim=2, keepdim=True) + 1)
     spread = (level * level).mean(dim=1).sqrt() - 1
     return torch.cat([(spectra[:, :-1] - spectra[:, -1:]).flatten(1), spread], dim=1)
+
+
+def noise_floor(power: Tensor) -> Tensor:
+    """Each bin's mean power, usual level, spread and floor, beside the crop's power: (crops, 4 * bins)."""
+    power = power / (power.mean(dim=(1, 2), keepdim=True) + POWER_FLOOR) + 1e-5
+    smooth = F.avg_pool2d(power[:, None], (4, 3), (2, 1), (0, 1))[:, 0]  # so that a steady floor is steady
+    level = smooth.log()
+    usual = level.mean(dim=1)
+    spread = (level - usual[:, None]).abs().mean(dim=1)
+    floor = -(1 / (smooth * smooth)).mean(dim=1).log() / 2
+    return torch.cat(
+        [power.mean(dim=1).log() / 2 + 1, usual / 2 + 2, 3 * spread - 3, 2 * (usual - floor) - 2], dim=1
+    )

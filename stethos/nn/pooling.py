@@ -1,72 +1,112 @@
 """From what the network says of each crop to what it says of the whole recording."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from stethos.nn.architecture import Architecture
 from stethos.nn.network import Logits
 from stethos.nn.spectra import POWER_FLOOR
-from stethos.types import STATES, State
+from stethos.types import STATES, Damage, State, target_feature
 
-FEATURES = (
-    "present",
-    "unknown",
-    "in_systole",
-    "in_diastole",
-    "grade",
-    "abnormal",
-    "murmur_frames",
-    "heart",
-    "pulse",
+MURMUR_FEATURES = ("present", "in_systole", "in_diastole", "grade")
+CLEAR_LOGIT = 2.0  # a murmur this clear in one good crop is not averaged away
+CLEARER_LOGIT, USUAL_CROPS = 3.0, 8  # the same with no check for damage, in two crops, beyond some 37 s
+HISS_COUNTS = (
+    2.5  # times as much as other damage: it hides faint murmurs, and few ordinary recordings have it
 )
-USUAL_CROPS = 8  # some 37 s
-CLEAR_LOGIT = 3.0
+LONGEST_COUNTED_S = 30
+LOW_BELOW_HZ, HIGH_FROM = 100, 0.55  # the latter as a share of the bins
 
 
-def pool(logits: Logits, power: Tensor) -> tuple[Tensor, Tensor]:
-    """The recording's FEATURES and its embedding. `power` is its spectrogram, (frames, columns, bins)."""
+def feature_names(architecture: Architecture) -> tuple[str, ...]:
+    damage = ("damage", *map(str, Damage)) if architecture.damage_head else ()
+    of_crops = (
+        *MURMUR_FEATURES,
+        "unknown",
+        "abnormal",
+        "heart",
+        *damage,
+        *map(target_feature, architecture.targets),
+    )
+    return (*of_crops, "murmur_frames", "pulse", "brightness", "log_seconds")
+
+
+def pool(logits: Logits, power: Tensor, architecture: Architecture) -> tuple[Tensor, Tensor]:
+    """The recording's features and its embedding. `power` is its spectrogram, (frames, columns, bins)."""
     membership = logits.frames[..., :STATES].softmax(dim=2)
     sounding = (membership * logits.frames[..., STATES:].sigmoid()).sum(dim=1) / (membership.sum(dim=1) + 1)
-    by_crop = {
-        "present": logits.murmur[:, 0] - logits.murmur[:, 2],
-        "unknown": logits.murmur[:, 1] - logits.murmur[:, 2],
-        "in_systole": sounding[:, State.SYSTOLE - State.S1],
-        "in_diastole": sounding[:, State.DIASTOLE - State.S1],
-        "grade": logits.grade,
-        "abnormal": logits.abnormal,
-    }
-    weights = _crop_weights(logits.heart, by_crop["present"])
-    features = dict(zip(by_crop, torch.stack(list(by_crop.values())) @ weights, strict=True))
+    present, unknown = (logits.murmur[:, column] - logits.murmur[:, 2] for column in (0, 1))
+    in_systole, in_diastole = (sounding[:, state - State.S1] for state in (State.SYSTOLE, State.DIASTOLE))
+    murmur = torch.stack([present, in_systole, in_diastole, logits.grade], dim=1)
+    others = [torch.stack([unknown, logits.abnormal, logits.heart], dim=1)]
+
+    if architecture.damage_head:
+        causes = logits.damage[:, 1:] + torch.tensor(
+            [math.log(HISS_COUNTS) * (kind is Damage.HISS) for kind in Damage], device=present.device
+        )
+        damage = causes.logsumexp(dim=1) - logits.damage[:, 0]
+        others += [damage[:, None], causes.softmax(dim=1)]
+        weights, for_murmur = _good_stretches(logits.heart, damage, present)
+    else:
+        weights = for_murmur = _all_stretches(logits.heart, present)
+    others += [logits.targets] if architecture.targets else []
+
+    names = feature_names(architecture)
+    features = dict(
+        zip(names, torch.cat([for_murmur @ murmur, weights @ torch.cat(others, dim=1)]), strict=False)
+    )
+    if not architecture.damage_head:
+        features["heart"] = logits.heart.mean()
     share = 1e-3 + 0.998 * torch.maximum(features["in_systole"], features["in_diastole"])
-    features |= {
-        "murmur_frames": (share / (1 - share)).log(),
-        "heart": logits.heart.mean(),
-        "pulse": _pulse(power),
-    }
-    return torch.stack([features[name] for name in FEATURES]), weights @ logits.embedding
+    features["murmur_frames"] = (share / (1 - share)).log()
+    features |= _of_spectrogram(power.sum(dim=1), architecture)
+    return torch.stack([features[name] for name in names]), weights @ logits.embedding
 
 
-def _crop_weights(heart: Tensor, present: Tensor) -> Tensor:
-    """A crop counts as far as it holds a heart.
+def _good_stretches(heart: Tensor, damage: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+    """Weights for the crops, and for their murmur. A crop counts as far as it holds an undamaged heart.
 
-    A long recording may have moved over the chest, so a clear murmur in two crops is not averaged away.
+    The stethoscope may have moved, so a clear murmur in one good crop stands for the whole recording.
+    """
+    weights = (F.logsigmoid(heart - 2) + F.logsigmoid(-damage - 1)).softmax(dim=0)
+    clear = (
+        present - (damage + 1.5).clamp(0, 4) - (5 - heart).clamp(min=0)
+    )  # a voice can fake one for a moment
+    clearest = torch.arange(heart.shape[0], device=heart.device) == clear.argmax()
+    hidden = (clear.max() > CLEAR_LOGIT) & (present @ weights < CLEAR_LOGIT)
+    return weights, torch.where(hidden, clearest.float(), weights)
+
+
+def _all_stretches(heart: Tensor, present: Tensor) -> Tensor:
+    """For a network with no check for damage, whose single crops cannot be trusted as much.
+
+    A crop counts as far as it holds a heart. In a long recording, a clear murmur in two crops stands for all.
     """
     weights, crop = heart.sigmoid() + 1e-3, torch.arange(heart.shape[0], device=heart.device)
     clear = torch.where(heart > 0, present, 0)
     clear = torch.minimum(clear, F.pad(clear, (-1, 1)))
     hidden = (
         (crop[-1] >= USUAL_CROPS)
-        & (clear.max() > CLEAR_LOGIT)
-        & (present @ weights < CLEAR_LOGIT * weights.sum())
+        & (clear.max() > CLEARER_LOGIT)
+        & (present @ weights < CLEARER_LOGIT * weights.sum())
     )
     weights = weights * (~hidden | (crop == clear.argmax()) | (crop == clear.argmax() + 1))
     return weights / weights.sum()
 
 
-def _pulse(power: Tensor) -> Tensor:
-    """The power of the loud frames over that of the quiet ones."""
-    ranked, frames = power.sum(dim=(1, 2)).sort().values, power.shape[0]
-    return ranked[frames * 19 // 20] / (ranked[frames // 10] + POWER_FLOOR)
+def _of_spectrogram(power: Tensor, architecture: Architecture) -> dict[str, Tensor]:
+    """`pulse` is the power of the loud frames over that of the quiet ones. `brightness` rises with a hiss."""
+    ranked, frames = power.sum(dim=1).sort().values, power.shape[0]
+    low = power[:, : max(1, round(LOW_BELOW_HZ / architecture.bin_hz))].sum(dim=1)
+    high = power[:, round(HIGH_FROM * architecture.bins) :].sum(dim=1)
+    return {
+        "pulse": ranked[frames * 19 // 20] / (ranked[frames // 10] + POWER_FLOOR),
+        "brightness": ((high + POWER_FLOOR) / (low + POWER_FLOOR)).log().mean(),
+        "log_seconds": (torch.ones_like(low).sum() * architecture.frame_s).clamp(max=LONGEST_COUNTED_S).log(),
+    }
 
 
 def stitch(frames: Tensor, places: Tensor, count: int) -> Tensor:

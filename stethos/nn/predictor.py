@@ -10,18 +10,19 @@ from stethos.inference.session import Prediction
 from stethos.nn.architecture import COLUMNS_PER_FRAME
 from stethos.nn.calibration import Regressions, calibration
 from stethos.nn.network import HeartNetwork
-from stethos.nn.pooling import FEATURES, pool, stitch
+from stethos.nn.pooling import feature_names, pool, stitch
 from stethos.nn.spectra import STFT
 from stethos.preprocessing import Waveform
-from stethos.types import Demographics
+from stethos.types import Demographics, is_target_feature
 
 
 class Outputs(NamedTuple):
     murmur: Tensor  # (3,): the probabilities of Present, Unknown and Absent
     frames: Tensor  # (frames, 5): logits of the four states, and of whether a murmur sounds
     embedding: Tensor
+    targets: Tensor  # their probabilities
     probabilities: Tensor  # in the order of the calibration's names
-    features: Tensor  # in the order of FEATURES
+    features: Tensor  # in the order of its features
 
 
 class Predictor(nn.Module):
@@ -29,19 +30,19 @@ class Predictor(nn.Module):
         super().__init__()
         self.stft = STFT(network.architecture)
         self.network = network
-        self.calibration = calibration(regressions)
+        self.calibration = calibration(regressions, feature_names(network.architecture))
 
     @property
     def metadata(self) -> dict[str, Any]:
         """What a reader of the outputs needs to know."""
         shape = self.network.architecture
-        hop_s = shape.hop_samples / shape.rate_hz
         return {
             "rate_hz": shape.rate_hz,
-            "frame_s": COLUMNS_PER_FRAME * hop_s,
-            "first_frame_s": round(shape.window_s / 2 - hop_s, 6),
+            "frame_s": shape.frame_s,
+            "first_frame_s": round((shape.window_s - shape.frame_s) / 2, 6),
+            "targets": shape.targets,
             "probabilities": self.calibration.names,
-            "features": FEATURES,
+            "features": self.calibration.features,
         }
 
     def forward(self, samples: Tensor, demographics: Tensor) -> Outputs:
@@ -55,11 +56,20 @@ class Predictor(nn.Module):
         places = covering_crops(frames, self.network.architecture.crop_frames()).to(power.device)
         logits = self.network(power[places].flatten(1, 2), demographics.expand(places.shape[0], -1))
 
-        features, embedding = pool(logits, power)
+        features, embedding = pool(logits, power, self.network.architecture)
         probabilities = self.calibration(features)
-        present, doubtful = probabilities[0], probabilities[1]
+        present = probabilities[0]
+        doubtful = torch.maximum(
+            probabilities[1], 1 - self.calibration.knows_murmurs[0]
+        )  # else it clears nobody
         murmur = torch.stack([present, (1 - present) * doubtful, (1 - present) * (1 - doubtful)])
-        return Outputs(murmur, stitch(logits.frames, places, frames), embedding, probabilities, features)
+        first = next(
+            (number for number, name in enumerate(self.calibration.names) if is_target_feature(name)), 0
+        )
+        targets = probabilities[first : first + logits.targets.shape[1]]
+        return Outputs(
+            murmur, stitch(logits.frames, places, frames), embedding, targets, probabilities, features
+        )
 
     @torch.inference_mode()
     def predict(self, waveform: Waveform, person: Demographics) -> Prediction:

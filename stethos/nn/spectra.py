@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from stethos.nn.architecture import COLUMNS_PER_FRAME, EncoderShape
 from stethos.types import Array
 
-POWER_FLOOR = 1e-8  # just above the rounding noise of 16 bits
+POWER_FLOOR = 1.01e-8  # just above the rounding noise of 16 bits; the exporter takes 1e-8 for zero
 RHYTHM_BANDS = 4
 SLOWEST_PER_MINUTE, FASTEST_PER_MINUTE = 40, 220
 

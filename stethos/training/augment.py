@@ -9,6 +9,9 @@ from stethos.nn.spectra import POWER_FLOOR, STFT
 from stethos.training.config import Config
 from stethos.types import State
 
+MOST_HURRY = 1.8
+UNEVENNESS = 1.45
+
 
 def uniform(like: Tensor, least: float, most: float) -> Tensor:
     """A number for each crop, shaped to broadcast over it."""
@@ -18,6 +21,20 @@ def uniform(like: Tensor, least: float, most: float) -> Tensor:
 def pick(like: Tensor, share: float | Tensor) -> Tensor:
     """Picks about this share of the crops."""
     return torch.rand(len(like), device=like.device) < share
+
+
+def paces(per_minute: Tensor, columns: int, config: Config) -> Tensor:
+    """How fast each column of each crop is played: (crops, columns).
+
+    Most crops are slowed, since children's hearts are fast. Some are hurried to a tachycardia, and some
+    change their pace every half second, as in an arrhythmia.
+    """
+    rate = per_minute[:, None]
+    pace = config.stretch ** uniform(rate, -1, 0.5)
+    racing = uniform(rate, 155, 235) / rate
+    pace = torch.where(pick(rate, config.fast_share)[:, None] & (racing < MOST_HURRY), racing, pace)
+    changes = (2 * torch.rand(len(rate), columns) - 1)[:, torch.arange(columns) // round(0.5 / config.hop_s)]
+    return pace * UNEVENNESS ** (changes * pick(rate, config.irregular_share)[:, None])
 
 
 def background(power: Tensor) -> Tensor:
@@ -43,6 +60,8 @@ def add_murmur(
     state = torch.where(kind < 0.7, State.DIASTOLE, State.SYSTOLE)
     late = kind < config.presystolic_share  # mitral stenosis may sound only while the atria contract
     onset, end = torch.where(late, 0.65 + onset / 2, onset), torch.where(late, 1.0, end)
+    onset = torch.where(kind > 0.92, 0.45 + onset / 2, onset)  # that of a prolapse starts late in systole
+    end = torch.where(kind > 0.92, 1.0, end)
     along = (beat - state - onset) / (end - onset)
     sounding = (along >= 0) & (along < 1) & chosen[:, None]
     along = along.clamp(0, 1) - 0.5
@@ -53,10 +72,10 @@ def add_murmur(
     octave = (config.bin_hz * torch.arange(1, config.bins + 1, device=power.device)).log2()
     away = (octave - uniform(power, math.log2(50), math.log2(350))) / uniform(power, 0.4, 1.4)
     band = (-0.5 * away.square()).exp()  # (crops, 1, bins)
-    # Its peak lies between clearly audible and about as loud as the heart sounds.
+    # Its peak lies between clearly audible and louder than the heart sounds.
     quiet = (background(power).log() * band).sum(dim=2, keepdim=True) / band.sum(dim=2, keepdim=True) + 2.5
-    loud = (power.mean(dim=1, keepdim=True).amax(dim=2, keepdim=True) + POWER_FLOOR).log() + 1.5
-    quiet = torch.maximum(quiet, loud - 7)
+    loud = (power.mean(dim=1, keepdim=True).amax(dim=2, keepdim=True) + POWER_FLOOR).log() + 3
+    quiet = torch.maximum(quiet, loud - 8.5)
     level = quiet + (loud - quiet).clamp(min=0) * uniform(power, 0, 1)
 
     white = stft.of_windows(torch.randn(power.shape[1] * 4, config.window_samples, device=power.device))

@@ -19,14 +19,18 @@ from stethos.inference.rules import unjudged
 from stethos.inference.session import Prediction
 from stethos.logistic import fit_logistic
 from stethos.nn.calibration import Regressions, calibration, holds_a_heart
-from stethos.types import DEMOGRAPHIC_FEATURES, Murmur
+from stethos.types import DEMOGRAPHIC_FEATURES, Labels, Murmur, is_target_feature, target_feature
 
 INPUTS = {
     "present": ("present", "murmur_frames", "heart"),
     "doubtful": ("unknown", "heart"),
     "abnormal": ("abnormal", "present", "infant", "past_childhood", "pregnant", "build"),
 }
+JOINT_INPUTS = ("unknown", "heart", "log_seconds", "brightness")
+ALONE_ODDS = 3  # where doubt is judged from all sites together, one recording needs so many times the odds
 PENALTIES = {"present": 1, "doubtful": 1, "abnormal": 10}
+DAMAGED_PATIENTS = 0.03  # of those whom a clinician could judge, so many are asked to record again
+DAMAGE_LIMITS = (-0.8, 1.0)
 REFITS = 3
 LEAST_GRADED = 20  # patients with a graded murmur, below which no grade is learnt
 
@@ -40,14 +44,11 @@ class Predicted:
     example: Example
     predictions: Sequence[Prediction]
 
-    def features(self) -> torch.Tensor:
-        return torch.tensor([[*prediction.features.values()] for prediction in self.predictions])
-
     def audible(self) -> dict[int, Values]:
         """By the recording's number, for those that hold a heart."""
         person = encode(self.example.patient.person)
-        numbers = np.flatnonzero(holds_a_heart(self.features()).numpy()).tolist() if self.predictions else []
-        return {number: {**self.predictions[number].features, **person} for number in numbers}
+        features = enumerate(prediction.features for prediction in self.predictions)
+        return {number: {**values, **person} for number, values in features if holds_a_heart(values)}
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,15 @@ class Calibrated:
 
     regressions: Regressions | None  # inside the exported file
     decider: Decider  # outside it
+    features: tuple[str, ...]
 
     def results(self, patients: Sequence[Predicted], seen: Fingerprints | None = None) -> list[PatientResult]:
         """As the saved model would give them. `seen` holds what the network was trained on before."""
-        module, results = calibration(self.regressions), []
+        module, results = calibration(self.regressions, self.features), []
         for patient in patients:
             example, person = patient.example, patient.example.patient.person
-            rows = module(patient.features()).tolist() if patient.predictions else []
+            features = torch.tensor([[*prediction.features.values()] for prediction in patient.predictions])
+            rows = module(features).tolist() if patient.predictions else []
             recordings = []
             for recording, prediction, row in zip(example.recordings, patient.predictions, rows, strict=True):
                 calibrated = replace(prediction, probabilities=dict(zip(module.names, row, strict=True)))
@@ -79,7 +82,7 @@ class Calibrated:
                     )
                 )
             recordings += [
-                placed(RecordingResult(unjudged(reason), self.decider), listed)
+                placed(RecordingResult(unjudged(reason, self.decider.targets), self.decider), listed)
                 for listed, reason in example.faults
             ]
             results.append(combine(recordings, self.decider, "", example.patient.id, person))
@@ -87,34 +90,79 @@ class Calibrated:
 
 
 def fit_calibration(
-    patients: Sequence[Predicted], known: set[str], start: Calibrated | None, even_odds_at_most: bool
+    patients: Sequence[Predicted],
+    features: tuple[str, ...],
+    known: set[str],
+    start: Calibrated | None,
+    even_odds_at_most: bool,
 ) -> tuple[Calibrated, set[str]]:
     """With the names of the probabilities that these patients are too few for, and that `start` still gives.
 
     The thresholds are left to be fitted. With `even_odds_at_most`, a set in which most have a murmur is
     calibrated as if half had one, since no model may clear a likely murmur.
     """
-    audible = [(patient.example.labels, list(patient.audible().values())) for patient in patients]
-    counts = Counter(label for labels, bag in audible if bag for label in (labels.murmur, labels.outcome))
     old = start.regressions if start and start.regressions else Regressions()
-    kept = {name for name in old.scores if min(counts[label] for label in CONTRASTS[name]) < LEAST_TO_REPLACE}
-    scores = dict(old.scores)
-    for name, (yes, no) in CONTRASTS.items():
-        noes = (no, Murmur.UNKNOWN) if name == "present" else (no,)
-        labelled = ((labels.outcome if name == "abnormal" else labels.murmur, bag) for labels, bag in audible)
-        bags = [(bag, label == yes) for label, bag in labelled if bag and label in (yes, *noes)]
-        share = np.mean([answer for _, answer in bags] or [False])
-        if name not in kept and 0 < share < 1 and (name == "abnormal" or "murmur" in known):
-            scores[name] = _fit_any(bags, INPUTS[name], PENALTIES[name])
-            if name == "present" and even_odds_at_most and share > 0.5:
-                scores[name] = replace(scores[name], bias=scores[name].bias - math.log(share / (1 - share)))
+    audible = [(patient.example.labels, list(patient.audible().values())) for patient in patients]
+    scores, kept = dict(old.scores), set()
+    for name in (*CONTRASTS, *filter(is_target_feature, features)):
+        bags = [
+            (bag, answer) for labels, bag in audible if bag and (answer := _answer(name, labels)) is not None
+        ]
+        yes = sum(answer for _, answer in bags)
+        no = len(bags) - yes
+        if name in old.scores and min(yes, no) < LEAST_TO_REPLACE:
+            kept.add(name)
+        elif yes and no and ("murmur" in known or name not in ("present", "doubtful")):
+            score = _fit_any(bags, INPUTS.get(name, (name, "present")), PENALTIES.get(name, 1))
+            shift = math.log(yes / no) if name == "present" and even_odds_at_most and yes > no else 0
+            scores[name] = replace(score, bias=score.bias - shift)
 
     demographics = start.decider.demographics if start else None
     if "abnormal" in scores.keys() - kept:
         scores["abnormal"], demographics = split_demographics(scores["abnormal"])
+    joint_doubt = start.decider.joint_doubt if start and "doubtful" in kept else None
+    doubts = [
+        (bag, labels.murmur is Murmur.UNKNOWN)
+        for labels, bag in audible
+        if bag and _answer("doubtful", labels) is not None
+    ]
+    if (
+        "doubtful" in scores.keys() - kept
+        and sum(doubt for bag, doubt in doubts if len(bag) > 1) >= LEAST_TO_REPLACE
+    ):
+        joint_doubt = _fit_together(doubts)
+        scores["doubtful"] = replace(scores["doubtful"], bias=scores["doubtful"].bias - math.log(ALONE_ODDS))
+    damaged_from = old.damaged_from
+    if "damage" in features and (damaged_from is None or "present" not in kept):
+        damaged_from = _fit_damage_limit(
+            [bag for labels, bag in audible if bag and labels.murmur is not Murmur.UNKNOWN]
+        )
     learnt = {"murmur": "present" in scores, "outcome": "abnormal" in scores, "beats": "beats" in known}
-    decider = Decider(tuple(task for task in TASKS if learnt[task]), None, demographics, "doubtful" in scores)
-    return Calibrated(Regressions(scores, _fit_grades(patients) or old.grades), decider), kept
+    decider = Decider(
+        tuple(task for task in TASKS if learnt[task]),
+        None,
+        demographics,
+        "doubtful" in scores,
+        joint_doubt=joint_doubt,
+    )
+    return Calibrated(
+        Regressions(scores, _fit_grades(patients) or old.grades, damaged_from), decider, features
+    ), kept
+
+
+def _answer(name: str, labels: Labels) -> bool | None:
+    """What a probability should be for this patient, if their labels tell."""
+    if name not in CONTRASTS:
+        return {target_feature(target): label for target, label in labels.targets.items()}.get(name)
+    yes, no = CONTRASTS[name]
+    label = labels.outcome if name == "abnormal" else labels.murmur
+    return label == yes if label in (yes, no) or (label and name == "present") else None
+
+
+def _fit_damage_limit(bags: Sequence[Sequence[Values]]) -> float:
+    """What few ordinary patients reach. The bounds are for a set that is small, very clean or very noisy."""
+    worst = [max(values["damage"] for values in bag) for bag in bags]
+    return float(np.clip(np.quantile(worst or [0], 1 - DAMAGED_PATIENTS), *DAMAGE_LIMITS))
 
 
 def split_demographics(score: Linear) -> tuple[Linear, Linear]:
@@ -139,6 +187,15 @@ def _fit_any(bags: Sequence[tuple[Sequence[Values], bool]], inputs: Sequence[str
         score = _regress(rows, inputs, penalty)
         rows = [(max(bag, key=score), answer) for bag, answer in bags]
     return score
+
+
+def _fit_together(bags: Sequence[tuple[Sequence[Values], bool]]) -> Linear:
+    """A recording's logit, such that the mean over a patient's recordings is calibrated for the patient."""
+    means = [
+        ({name: float(np.mean([values[name] for values in bag])) for name in JOINT_INPUTS}, answer)
+        for bag, answer in bags
+    ]
+    return _regress(means, JOINT_INPUTS, penalty=3)
 
 
 def _fit_grades(patients: Sequence[Predicted]) -> dict[str, Linear]:

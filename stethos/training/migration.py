@@ -24,6 +24,7 @@ from stethos.nn.predictor import Predictor
 from stethos.settings import known_only
 from stethos.training.calibration import split_demographics
 
+NEW_AUGMENTATIONS = ("damaged_share", "fast_share", "irregular_share")  # which the paper's model goes without
 RENAMED_LAYERS = {"common": "encoder", "think": "mlp", "answer": "output"}
 
 
@@ -47,6 +48,11 @@ def migrate_heart_model(stored: Stored) -> HeartModel:
             history = history | {"error_rates": None}
         decider = Decider(tasks, thresholds, demographics, knows_doubt="doubtful" in regressions.scores)
 
+    training = {
+        name: value for name, value in settings.items() if name not in asdict(architecture) | asdict(Aims())
+    }
+    if not regressions or not architecture.heart_head:
+        training |= dict.fromkeys(NEW_AUGMENTATIONS, 0.0)
     files[ONNX] = export(Predictor(network, regressions))
     return HeartModel(
         Session(files[ONNX]),
@@ -54,11 +60,7 @@ def migrate_heart_model(stored: Stored) -> HeartModel:
         files,
         asdict(architecture),
         asdict(regressions) if regressions else None,
-        {
-            name: value
-            for name, value in settings.items()
-            if name not in asdict(architecture) | asdict(Aims())
-        },
+        training,
         history | {"aims": asdict(known_only(Aims, settings | {"thresholds": "challenge"}))},
         first_id=hashlib.sha256(stored.files[WEIGHTS] + json.dumps(old).encode()).hexdigest()[:6],
     )

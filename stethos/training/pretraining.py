@@ -27,9 +27,9 @@ SHIPPED = {"paper": WEIGHTS / "common-paper"}
 
 def pretrain(data: Path, folder: Path, config: Config, console: Console) -> None:
     """Normal against abnormal trains the outcome head, and annotated beats the segmentation."""
-    examples = load_examples(read_dataset(data), config.rate_hz, console, choose_channel)
-    model_folder.claim(folder, KIND)
     with resumable(folder) as checkpoints:
+        model_folder.claim(folder, KIND)
+        examples = load_examples(read_dataset(data), config.rate_hz, console, choose_channel)
         task = HeartTask(Sampler.of(examples, config), np.ones(len(examples)), config)
         (fitted,) = fit_folds([task], config, console, checkpoints)
         if ranks.leading():

@@ -29,10 +29,12 @@ from stethos.inference.session import Session
 from stethos.inference.thresholds import ThresholdRule
 from stethos.io import model_folder
 from stethos.io.console import Console
+from stethos.io.tables import column_name
 from stethos.nn.architecture import Architecture, Shape
 from stethos.nn.calibration import Regressions
 from stethos.nn.export import export
 from stethos.nn.network import HeartNetwork
+from stethos.nn.pooling import feature_names
 from stethos.nn.predictor import Predictor
 from stethos.settings import known_only
 from stethos.training.calibration import Calibrated, Predicted, fit_calibration
@@ -40,7 +42,7 @@ from stethos.training.config import Config, require_same
 from stethos.training.pretraining import load_encoder
 from stethos.training.sampler import Sampler
 from stethos.training.task import HeartTask, Start
-from stethos.types import Array
+from stethos.types import Array, is_target_feature, target_feature
 
 
 @dataclass(frozen=True)
@@ -51,16 +53,27 @@ class Trainer:
     encoder: bytes | None  # a pre-trained one
     start: HeartModel | None  # a model to fine-tune
     seen: int  # recordings that it was trained on
+    targets: tuple[str, ...]  # that model's, and then the new ones
 
     @classmethod
     def read(
-        cls, data: Sequence[Path], config: Config, console: Console, start: HeartModel | None = None
+        cls,
+        data: Sequence[Path],
+        config: Config,
+        console: Console,
+        start: HeartModel | None = None,
+        targets: Sequence[str] = (),
     ) -> "Trainer":
         choose_device(config.device)
         if start:
             _require_same_model(config, start)
         encoder = None if start else load_encoder(config)
-        dataset = read_datasets(data)
+        known = {column_name(name): name for name in (start.decider.targets if start else ())}
+        asked = [known.setdefault(column_name(name), name) for name in targets]
+        dataset = read_datasets(data, targets=list(dict.fromkeys(asked)))
+        for name in asked:
+            if len({patient.labels.targets.get(name) for patient in dataset.patients} - {None}) < 2:
+                raise StethosError(f"the target {name!r} needs patients with a yes and patients with a no")
         if config.thresholds == "auto":
             config = replace(config, thresholds=default_rule(dataset.challenge))
         config.require_labels(
@@ -72,7 +85,7 @@ class Trainer:
         )
         examples = load_examples(dataset, config.rate_hz, console, choose_channel)
         seen = start.count_seen(examples, console) if start else 0
-        return cls(examples, config, console, encoder, start, seen)
+        return cls(examples, config, console, encoder, start, seen, tuple(known.values()))
 
     def folds(self, choice: Path | str | None = None) -> Numbers:
         """From a table, from the patients' groups, or else drawn."""
@@ -88,14 +101,20 @@ class Trainer:
         usable = np.array([bool(example.recordings) for example in self.examples])
         if not all((selection & usable).any() for selection in selections):
             raise StethosError("every usable recording falls in one fold")
-        start = Start(encoder=self.encoder)
-        if self.start:
-            start = Start(
-                None, self.start.files[WEIGHTS], known_only(Architecture, self.start.architecture), self._kept
-            )
-        sampler = Sampler.of(self.examples, self.config)
-        tasks = [HeartTask(sampler, self._weights(selection), self.config, start) for selection in selections]
+        config = self.config.real_crops_only() if self.frozen else self.config
+        sampler = Sampler.of(self.examples, config, self.targets)
+        tasks = [
+            HeartTask(sampler, self._weights(selection), config, self._start, self.targets)
+            for selection in selections
+        ]
         return fit_folds(tasks, self.config, self.console, checkpoints)
+
+    @cached_property
+    def _start(self) -> Start:
+        if not self.start:
+            return Start(encoder=self.encoder)
+        architecture = Architecture.from_json(self.start.architecture)
+        return Start(None, self.start.files[WEIGHTS], architecture, self._kept, self.frozen)
 
     def _weights(self, selection: Array) -> Array:
         """Every data folder gives as many crops, however large it is."""
@@ -113,7 +132,14 @@ class Trainer:
     def _kept(self) -> tuple[str, ...]:
         known = set(self.start.tasks if self.start else ())
         known |= {"doubt", "description"} if "murmur" in known else set()
+        known |= set(map(target_feature, self.start.decider.targets if self.start else ()))
         return tuple(sorted(known - self._teachable(self.examples)))
+
+    @property
+    def frozen(self) -> bool:
+        """Whether a model learns only new targets, and so gives all its other answers exactly as before."""
+        lessons = self._teachable(self.examples)
+        return bool(self.start and lessons) and all(map(is_target_feature, lessons))
 
     def predict(self, examples: Sequence[Example], networks: Sequence[HeartNetwork]) -> list[Predicted]:
         """What each example's own network says of its recordings."""
@@ -136,27 +162,32 @@ class Trainer:
         config, start = self.config, self.start
         known = self._teachable([patient.example for patient in patients]) | set(start.tasks if start else ())
         aims = known_only(Aims, asdict(config))
+        features = feature_names(self._start.next_architecture(config, self.targets))
         if config.decisions == "plain":
             tasks = tuple(task for task in TASKS if task in known)
-            return Calibrated(None, Decider(tasks)), ThresholdRule(aims, tasks)
-        old = (
-            Calibrated(Regressions.from_json(start.calibration), start.decider)
-            if start and start.calibration
-            else None
+            return Calibrated(
+                None, Decider(tasks, targets=dict.fromkeys(self.targets, 0.5)), features
+            ), ThresholdRule(aims, tasks)
+        old = None
+        if start and start.calibration:
+            old = Calibrated(Regressions.from_json(start.calibration), start.decider, features)
+        calibrated, kept = fit_calibration(patients, features, known, old, config.thresholds == "balanced")
+
+        # The patients' probabilities depend on no threshold, so any will do for now.
+        decider = replace(calibrated.decider, targets=dict.fromkeys(self.targets, 0.5))
+        examples, results = (
+            [patient.example for patient in patients],
+            replace(calibrated, decider=decider).results(patients),
         )
-        calibrated, kept = fit_calibration(
-            patients, known, old, even_odds_at_most=config.thresholds == "balanced"
-        )
-        rule = ThresholdRule(
-            aims,
-            calibrated.decider.tasks,
-            {name: getattr(old and old.decider.thresholds, name) for name in kept},
-        )
-        examples = [patient.example for patient in patients]
-        thresholds = rule.fit(
-            HeldOut.of(examples, calibrated.results(patients), np.zeros(len(patients), int))
-        )
-        return replace(calibrated, decider=replace(calibrated.decider, thresholds=thresholds)), rule
+        before = {}
+        if old and old.decider.thresholds:
+            before = old.decider.thresholds._asdict() | {
+                target_feature(name): value for name, value in old.decider.targets.items()
+            }
+        rule = ThresholdRule(aims, decider.tasks, {name: before[name] for name in kept})
+        thresholds = rule.fit(HeldOut.of(examples, results, np.zeros(len(patients), int)))
+        targets = {name: rule.fit_target(name, examples, results) for name in self.targets}
+        return replace(calibrated, decider=replace(decider, thresholds=thresholds, targets=targets)), rule
 
     def model(
         self, fits: Sequence[Fitted[HeartNetwork]], calibrated: Calibrated, examples: Sequence[Example]
@@ -190,5 +221,13 @@ class Trainer:
 def _require_same_model(config: Config, start: HeartModel) -> None:
     theirs = Config.from_stored(start.architecture, start.training)
     require_same(config, theirs, [*asdict(Shape()), "decisions"], "the starting model")
-    if config.architecture.heart_head != start.architecture["heart_head"]:
+    if config.architecture().heart_head != start.architecture["heart_head"]:
         require_same(config, theirs, ["no_heart_share"], "the starting model")
+    try:
+        weights.restore(
+            lambda: HeartNetwork(Architecture.from_json(start.architecture)), start.files[WEIGHTS]
+        )
+    except (LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise StethosError(
+            "the starting model is damaged: its weights do not fit its architecture"
+        ) from error
