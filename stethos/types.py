@@ -15,6 +15,7 @@ AGE_GROUPS = ("Neonate", "Infant", "Child", "Adolescent", "Young adult", "Adult"
 GRADES = ("I/VI", "II/VI", "III/VI", "IV/VI", "V/VI", "VI/VI")
 TIMINGS = ("Holosystolic", "Early-systolic", "Mid-systolic", "Late-systolic")
 DEMOGRAPHIC_FEATURES = ("infant", "past_childhood", "male", "pregnant", "height", "weight", "build")
+TASKS = ("murmur", "outcome", "beats")
 STATES = 4  # in a beat: S1, systole, S2 and diastole
 RATES_HZ = range(1_000, 384_001)
 USUAL_SITES = {"AV": "aortic", "PV": "pulmonary", "TV": "tricuspid", "MV": "mitral"}

@@ -24,14 +24,14 @@ def parameters(module):
 
 
 def test_the_sizes_are_the_papers():
-    network = HeartNetwork(PRESETS["paper"].architecture)
+    network = HeartNetwork(PRESETS["paper"].architecture())
     assert parameters(network.encoder) == pytest.approx(567_000, rel=0.05)
     assert parameters(network) == pytest.approx(654_000, rel=0.05)
 
 
 @pytest.mark.parametrize(("late", "link"), [(False, False), (True, False), (False, True), (True, True)])
 def test_each_variant_is_wired_as_described(late, link):
-    network = HeartNetwork(replace(PRESETS["paper"], late_demographics=late, murmur_link=link).architecture)
+    network = HeartNetwork(replace(PRESETS["paper"], late_demographics=late, murmur_link=link).architecture())
     person = torch.zeros(2, 7, requires_grad=True)
     network(torch.rand(2, 64, 28), person).abnormal.sum().backward()
     assert (person.grad is not None) == late

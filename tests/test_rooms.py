@@ -9,7 +9,9 @@ import pytest
 import stethos
 from benchmarks import conditions, sounds
 from stethos.datasets.synthetic import Heart, auscultate
+from stethos.inference.results import combine
 from stethos.preprocessing import read_channels
+from stethos.types import NOBODY
 from tests.support import RATE_HZ, heart_sound
 
 EXAMPLES = Path(stethos.__file__).parent / "examples"
@@ -124,23 +126,30 @@ def test_a_short_clip_can_show_a_murmur_but_not_rule_one_out(model, murmur, heal
     assert judge(model, healthy[0][: 6 * RATE_HZ]).murmur == "Absent"
 
 
+def test_a_lifted_stethoscope_does_not_make_a_short_clip_long_enough(model, murmur, rng):
+    quiet = 0.003 * rng.standard_normal(2 * RATE_HZ)
+    for start_s in range(7):
+        assert judge(model, np.append(murmur[start_s * RATE_HZ :][: 3 * RATE_HZ], quiet)).murmur != "Absent"
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_an_irregular_heart_is_a_heart(model, seed):
     sound, _ = auscultate(np.random.default_rng(seed), Heart(85, irregular=True), 15, RATE_HZ)
     assert judge(model, sound).murmur == "Absent"
 
 
-def test_recordings_that_pass_alone_can_be_too_faint_together(model, healthy):
-    """With a model whose joint doubt is at even odds for this patient."""
-    decider = model.decider
-    alone = [judge(model, sound) for sound in healthy]
-    logits = [decider.joint_doubt(result.prediction.features) for result in alone]
-    strict = replace(decider.joint_doubt, bias=decider.joint_doubt.bias - np.mean(logits))
-    doubting = replace(model, decider=replace(decider, joint_doubt=strict))
-    sites = ["AV", "MV", "PV", "TV"]
-    result = doubting.screen([(sound, RATE_HZ) for sound in healthy], sites=sites)
-    assert [judge(doubting, sound).murmur for sound in healthy] == ["Absent"] * 4
-    assert (result.murmur, result.next_step) == ("Unknown", "record again")
-    assert result.probabilities["Unknown"] == pytest.approx(0.5, abs=0.05)
-    fainter = [site for site, logit in zip(sites, logits, strict=True) if logit > np.mean(logits)]
-    assert [recording.site for recording in result.recordings_to_repeat] == fainter
+def test_recordings_that_each_pass_can_be_too_faint_together(model, healthy):
+    sites, recordings = ["AV", "MV", "PV", "TV"], []
+    for site, sound, faint in zip(sites, healthy, (0.2, 0.45, 0.2, 0.45), strict=True):
+        result = judge(model, sound)
+        probabilities = {**result.prediction.probabilities, "faint": faint}
+        recordings.append(
+            replace(result, site=site, prediction=replace(result.prediction, probabilities=probabilities))
+        )
+    assert {recording.murmur for recording in recordings} == {"Absent"}
+    result = combine(recordings, model.decider, model.id, "P", NOBODY)
+    assert (result.murmur, result.outcome, result.next_step) == ("Unknown", "Abnormal", "record again")
+    assert [recording.site for recording in result.recordings_to_repeat] == ["MV", "TV"]
+
+    again = [replace(judge(model, healthy[number]), site=sites[number]) for number in (1, 3)]
+    assert combine([*recordings, *again], model.decider, model.id, "P", NOBODY).next_step == "none"

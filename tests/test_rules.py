@@ -7,13 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import team_code
-from stethos.inference.decisions import TASKS, Decider
+from stethos.inference.decisions import Decider
 from stethos.inference.rules import Probabilities, Verdict, patient_verdict
+from stethos.nn.architecture import Architecture
 from stethos.nn.calibration import Uncalibrated
-from stethos.nn.pooling import FEATURES
-from stethos.types import Murmur, Outcome
+from stethos.nn.pooling import feature_names
+from stethos.types import TASKS, Murmur, Outcome
 from tests.support import RATE_HZ, heart_sound
 
+FEATURES = feature_names(Architecture())
 SOUNDS = {"clear": heart_sound(), "murmur": heart_sound(murmur_level=0.4), "silent": np.zeros(40_000)}
 PROBABILITY = st.floats(0, 1)
 VERDICTS = st.builds(
@@ -83,7 +85,7 @@ def test_any_present_and_any_abnormal(recordings):
 def test_the_papers_way_takes_the_most_likely_class(present, unknown, abnormal):
     logits = {"present": present, "unknown": unknown, "abnormal": abnormal}
     features = torch.tensor([logits.get(name, 0) for name in FEATURES], dtype=torch.float64)
-    probabilities = Probabilities(*Uncalibrated()(features)[:3].tolist())
+    probabilities = Probabilities(*Uncalibrated(FEATURES)(features)[:3].tolist())
     murmur, outcome = Decider(TASKS).labels(probabilities)
     by_class, odds = probabilities.by_class(), np.exp([present, unknown, 0])
     assert [by_class[name] for name in Murmur] == pytest.approx(odds / odds.sum(), abs=1e-9)

@@ -86,7 +86,17 @@ def test_from_scratch_a_model_of_targets_clears_nobody_of_a_murmur(study, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("target", "cause"), [("TR", "is no column"), ("adult", "with a yes and patients with a no")]
+    ("target", "cause"), [("TR", "is no column"), ("adult", "with a yes, and some with a no")]
 )
 def test_a_target_that_cannot_be_learnt_is_refused(study, tmp_path, target, cause):
     assert cause in refusal("train", study, tmp_path / "model", f"--target={target}")
+
+
+def test_a_fold_that_has_no_yes_to_learn_from_gives_no_answer(study, tmp_path, capsys):
+    folds = "".join(f"P{number},{number % 2}\n" for number in range(24))  # all with AS are in fold 0
+    (tmp_path / "folds.csv").write_text("patient,fold\n" + folds)
+    options = ["--from=shipped", "--target=AS", "--target=MR", "--folds", tmp_path / "folds.csv"]
+    stethos("cross-validate", study, tmp_path / "out", *options, settings=TINY[:4])
+    assert "gives no answer" in capsys.readouterr().err
+    for line in (tmp_path / "out/results.jsonl").read_text().splitlines():
+        assert json.loads(line)["targets"]["AS"] == {"probability": None, "label": None}

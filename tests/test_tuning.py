@@ -18,7 +18,7 @@ from stethos.inference.held_out import HeldOut
 from stethos.inference.session import Prediction
 from stethos.inference.thresholds import ThresholdRule
 from stethos.io.console import Console
-from stethos.nn.pooling import FEATURES
+from stethos.nn.pooling import feature_names
 from stethos.preprocessing import Channel
 from stethos.training.calibration import Predicted
 from stethos.training.config import Config
@@ -63,6 +63,8 @@ def test_fine_tuning_keeps_what_the_data_cannot_teach(few, tmp_path, capsys):
         reached[held_out.murmur == "Present", 0].mean(), abs=1e-3
     )
     assert (rates["outcome_sensitivity"], rates["outcome_specificity"]) == (None, None)
+    stethos("calibrate", folder, tmp_path / "again")
+    assert load(tmp_path / "again").decider == shipped.decider
 
     capsys.readouterr()
     stethos("cross-validate", data, tmp_path / "out", "--from", folder, settings=TINY[:4])
@@ -112,7 +114,10 @@ def test_a_share_that_cannot_be_met_is_refused_with_the_lowest_that_can(tmp_path
             "murmur_sensitivity did not set the threshold: a murmur is always flagged",
         ),
         ("outcome_sensitivity=0.1", "outcome_sensitivity did not set the threshold: Present and Unknown"),
-        ("referral_share=0.97", "the model gives nearly everyone the same outcome answer: it calls 97%"),
+        (
+            "referral_share=0.97",
+            "the model gives nearly everyone the same answer for outcome: Abnormal for 97%",
+        ),
     ],
 )
 def test_an_aim_that_does_not_bind_and_one_answer_for_all_are_told(tmp_path, capsys, setting, warning):
@@ -187,7 +192,8 @@ def simulate(rng, task, count, recordings):
         else:
             labels, name = Labels(outcome=Outcome.ABNORMAL if ill else Outcome.NORMAL), "abnormal"
         logits = rng.normal(separation * ill) - np.append(0, rng.exponential(size=recordings - 1))
-        clear = dict.fromkeys(FEATURES, 0.0) | {"heart": 5.0, "pulse": 50.0}
+        clear = dict.fromkeys(feature_names(Config().architecture()), 0.0)
+        clear |= {"heart": 5.0, "pulse": 50.0, "damage": -9.0, "log_seconds": 3.0}
         predictions = [Prediction({}, clear | {name: logit}, None, None) for logit in logits.tolist()]
         patient = Patient(str(number), str(number), labels=labels)
         patients.append(Predicted(Example(patient, [recording] * recordings, []), predictions))
@@ -199,7 +205,7 @@ def sensitivity_and_specificity(rule, task, recordings):
     rng = np.random.default_rng(0)
     study, others = (simulate(rng, task, count, recordings) for count in (200, 1000))
     trainer = Trainer(
-        [patient.example for patient in study], Config(thresholds=rule), Console(0), None, None, 0
+        [patient.example for patient in study], Config(thresholds=rule), Console(0), None, None, 0, ()
     )
     results = trainer.calibrate(study)[0].results(others)
     flagged = np.array([getattr(result, task) in ("Present", "Abnormal") for result in results])

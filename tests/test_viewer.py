@@ -196,7 +196,7 @@ def test_on_a_phone_the_next_step_stays_in_sight(page):
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
 def test_each_printed_page_names_the_patient_in_letters_of_7_points(blank, model, tmp_path, paper):
     write_report(
-        tmp_path / "six.html", model.screen([(heart_sound(seconds=4), RATE_HZ)] * 6, patient="Ana"), model
+        tmp_path / "six.html", model.screen([(heart_sound(seconds=5), RATE_HZ)] * 6, patient="Ana"), model
     )
     blank.goto((tmp_path / "six.html").as_uri())
     pages, smallest_pt = printed_pages(blank.pdf(format=paper))

@@ -15,7 +15,7 @@ from stethos.datasets.examples import (
     unfit_for_training,
 )
 from stethos.io.console import Console
-from stethos.types import target_feature
+from stethos.types import TASKS, target_feature
 
 
 class Findings(NamedTuple):
@@ -55,7 +55,7 @@ def check(dataset: Dataset, rate_hz: int, folds: int, console: Console, choose: 
     segmented = sum(len(recording.segments) > 0 for recording in recordings)
     targets = list(dict.fromkeys(name for patient in patients for name in patient.labels.targets))
     learnt = teachable(examples)
-    tasks: list[str] = [task for task in ("murmur", "outcome", "beats") if task in learnt]
+    tasks: list[str] = [task for task in TASKS if task in learnt]
     tasks += [name for name in targets if target_feature(name) in learnt]
     answers = {True: "yes", False: "no", None: None}
     summary = [

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 from stethos import audio
-from stethos.inference.model import KIND, HeartModel
+from stethos.inference.model import KIND, SHIPPED, HeartModel
 from stethos.io import model_folder
 from stethos.preprocessing import Channel, Waveform, to_sound
 from stethos.types import NOBODY
-
-SHIPPED = Path(__file__).parents[1] / "weights/heart"
 
 
 def choose_channel(channels: Sequence[Channel]) -> Channel:

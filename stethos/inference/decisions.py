@@ -6,12 +6,19 @@ from typing import Any
 
 from stethos.inference.demographics import encode
 from stethos.inference.linear import Linear, shifted
-from stethos.inference.rules import UNJUDGED, Probabilities, Target, Verdict, apply_thresholds, unjudged
+from stethos.inference.rules import (
+    ALONE,
+    UNJUDGED,
+    Probabilities,
+    Target,
+    Verdict,
+    apply_thresholds,
+    unjudged,
+)
 from stethos.inference.session import Prediction
-from stethos.preprocessing import TOO_SHORT
+from stethos.preprocessing import TOO_QUIET, TOO_SHORT
 from stethos.types import GRADES, Damage, Demographics, Murmur, Outcome, target_feature
 
-TASKS = ("murmur", "outcome", "beats")
 SYSTOLIC, DIASTOLIC = "Systolic", "Diastolic"
 SURE_GRADE = 0.8
 
@@ -27,7 +34,7 @@ DAMAGED = {
     Damage.SUPPRESSION: "the quiet sounds were removed; turn off noise suppression and any noise gate",
     Damage.GAIN: "the volume changes within each beat; turn off automatic gain control",
     Damage.CLIPPING: "it is too loud, so its peaks are cut off; turn the input volume down",
-    Damage.ROUNDING: "it is too quiet for its bit depth; record louder, or with 16 bits",
+    Damage.ROUNDING: TOO_QUIET,
 }
 NO_DOUBT = (
     "the model was trained with no Unknown patients, so it can call a faint recording Absent; "
@@ -49,21 +56,19 @@ class Decider:
     thresholds: Probabilities | None = None  # None is the paper's way: the most likely class
     demographics: Linear | None = None  # moves the logit of Abnormal
     knows_doubt: bool = True
-    targets: Mapping[str, float] = field(default_factory=dict)  # the threshold of each
-    joint_doubt: Linear | None = None  # its mean over a patient's sites is the logit of their being Unknown
+    targets: Mapping[str, float | None] = field(
+        default_factory=dict
+    )  # each one's threshold, if it could be fitted
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Decider":
-        thresholds, demographics, joint_doubt = (
-            stored[name] for name in ("thresholds", "demographics", "joint_doubt")
-        )
+        thresholds, demographics = stored["thresholds"], stored["demographics"]
         return cls(
             tuple(stored["tasks"]),
             thresholds and Probabilities(*thresholds),
             demographics and Linear(**demographics),
             stored["knows_doubt"],
             stored["targets"],
-            joint_doubt and Linear(**joint_doubt),
         )
 
     def probabilities(self, prediction: Prediction, person: Demographics) -> Probabilities:
@@ -74,14 +79,15 @@ class Decider:
 
     def decide(self, prediction: Prediction, person: Demographics) -> Verdict:
         if not prediction.probabilities["judged"]:
-            return unjudged(NO_HEART, self.targets)
+            return unjudged(_why_no_heart(prediction), self.targets)
         probabilities = self.probabilities(prediction, person)
         murmur, outcome = self.labels(probabilities)
         reason = _reason(prediction) if murmur is Murmur.UNKNOWN else None
-        targets = {}
-        for name, threshold in self.targets.items():
-            probability = prediction.probabilities[target_feature(name)]
-            targets[name] = Target(probability, probability >= threshold or (None if reason else False))
+        poor = bool(reason) or prediction.probabilities[ALONE] >= 0.5
+        targets = {
+            name: _target(prediction.probabilities[target_feature(name)], threshold, poor)
+            for name, threshold in self.targets.items()
+        }
         # The Challenge wants an answer to every task. One that was never taught clears nobody.
         if "murmur" not in self.tasks:
             murmur, probabilities = Murmur.UNKNOWN, UNJUDGED._replace(abnormal=probabilities.abnormal)
@@ -111,7 +117,27 @@ class Decider:
     def warnings(self) -> list[str]:
         """What users should know that this model cannot do."""
         untaught = [warning for task, warning in UNTAUGHT.items() if task not in self.tasks]
+        untaught += [
+            f"the model did not get both a yes and a no for {name}, so it gives no answer for that"
+            for name, threshold in self.targets.items()
+            if threshold is None
+        ]
         return untaught + [NO_DOUBT] * ("murmur" in self.tasks and not self.knows_doubt)
+
+
+def _target(probability: float, threshold: float | None, poor: bool) -> Target:
+    """A poor recording can show a target, but not rule one out."""
+    if threshold is None:
+        return Target(None, None)
+    return Target(probability, probability >= threshold or (None if poor else False))
+
+
+def _why_no_heart(prediction: Prediction) -> str:
+    """Processing can make a heart unrecognisable, and then it has a remedy of its own."""
+    cause = next(
+        (kind for kind in (Damage.SUPPRESSION, Damage.GAIN) if prediction.features.get(kind, 0) > 0.3), None
+    )
+    return DAMAGED[cause] if cause else NO_HEART
 
 
 def _reason(prediction: Prediction) -> str:

@@ -1,7 +1,7 @@
 """Patients' probabilities from networks that never saw them, with their labels. It holds no ids."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,16 @@ CONTRASTS: dict[str, tuple[Murmur | Outcome, Murmur | Outcome]] = {  # the class
     "abnormal": (Outcome.ABNORMAL, Outcome.NORMAL),
 }
 LEAST_TO_REPLACE = 10  # patients in each class, below which what a model already has is better
+
+
+def too_few(labels: Iterable[str | None]) -> set[str]:
+    """The probabilities for which patients with these labels cannot replace what a model has."""
+    counts = Counter(labels)
+    return {
+        name
+        for name, classes in CONTRASTS.items()
+        if min(counts[label] for label in classes) < LEAST_TO_REPLACE
+    }
 
 
 @dataclass(frozen=True)
@@ -42,15 +52,6 @@ class HeldOut:
         columns = (*self.probabilities.T.round(6), self.murmur, self.outcome, self.folds)
         rows = sorted(zip(*(column.tolist() for column in columns), strict=True))
         return as_csv((*Probabilities._fields, "murmur", "outcome", "fold"), rows)
-
-    def too_few(self) -> list[str]:
-        """The probabilities for which these patients cannot replace a model's own threshold."""
-        counts = Counter([*self.murmur, *self.outcome])
-        return [
-            name
-            for name, classes in CONTRASTS.items()
-            if min(counts[label] for label in classes) < LEAST_TO_REPLACE
-        ]
 
     def select(self, rows: Array) -> "HeldOut":
         return HeldOut(self.probabilities[rows], self.murmur[rows], self.outcome[rows], self.folds[rows])

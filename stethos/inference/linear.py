@@ -18,6 +18,11 @@ class Linear:
         return self.bias + sum(term for term in terms if not math.isnan(term))
 
 
+def logit_of(probability: float) -> float:
+    probability = min(max(probability, 1e-6), 1 - 1e-6)
+    return math.log(probability / (1 - probability))
+
+
 def shifted(probability: float, logit: float) -> float:
     """The probability after this much is added to its logit."""
     weight = probability * math.exp(logit)

@@ -31,6 +31,7 @@ from stethos.preprocessing import Channel, Source, read_channels
 from stethos.types import Demographics, Murmur, Patient
 
 KIND = "heart"
+SHIPPED = Path(__file__).parents[1] / "weights/heart"
 ONNX, WEIGHTS, SEEN, HELD_OUT, LOG = (
     "model.onnx",
     "network.safetensors",
@@ -100,7 +101,9 @@ class HeartModel:
         """
         person = require_demographics(age, sex, height, weight, pregnant)
         sources = _as_sources(recordings)
-        sites = [sites] if isinstance(sites, str) else sites
+        patient = None if patient is None else str(patient)
+        if sites is not None:
+            sites = [sites] if isinstance(sites, str) else [site and str(site) for site in sites]
         if sites is not None and len(sites) != len(sources):
             raise StethosError(f"there are {len(sites)} sites for {len(sources)} recordings")
         paths = {number: path for number, source in enumerate(sources) if (path := _path_of(source))}
@@ -208,21 +211,19 @@ class HeartModel:
         return cls(Session(files[ONNX]), Decider.from_json(manifest["decider"]), files, *parts)
 
 
-def _worry(channel: RecordingResult) -> tuple[bool, bool, int, float]:
+def _worry(channel: RecordingResult) -> tuple[float, ...]:
     verdict = channel.verdict
-    return (
-        verdict.judged,
-        bool(channel.waveform),
-        -list(Murmur).index(verdict.murmur),
-        verdict.probabilities.present,
-    )
+    present, _, abnormal = verdict.probabilities
+    found = (channel.murmur is Murmur.PRESENT, verdict.flagged_targets, channel.quality == "poor")
+    return verdict.judged, bool(channel.waveform), *found, present, abnormal
 
 
 def _as_sources(recordings: Any) -> list[Source]:
     alone = isinstance(recordings, str | PathLike | bytes | bytearray | memoryview) or hasattr(
         recordings, "read"
     )
-    return [_as_source(given) for given in ([recordings] if alone else recordings)]
+    several = isinstance(recordings, Iterable) and not alone
+    return [_as_source(given) for given in (recordings if several else [recordings])]
 
 
 def _as_source(given: Any) -> Source:

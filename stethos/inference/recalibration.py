@@ -11,13 +11,13 @@ from stethos.datasets.folders import read_datasets
 from stethos.errors import StethosError
 from stethos.inference.aims import RULES, Aims
 from stethos.inference.channels import choose_channel
-from stethos.inference.decisions import TASKS, Decider
-from stethos.inference.held_out import HeldOut
+from stethos.inference.decisions import Decider
+from stethos.inference.held_out import HeldOut, too_few
 from stethos.inference.model import HELD_OUT, HeartModel
 from stethos.inference.rules import Probabilities
 from stethos.inference.thresholds import NEVER, ThresholdRule
 from stethos.io.console import Console
-from stethos.types import Outcome
+from stethos.types import TASKS, Outcome
 
 NEARLY_EVERYONE = 0.9
 FOLDS = 5  # for the error rates on new patients
@@ -45,7 +45,9 @@ def calibrate(model: HeartModel, aims: Aims, console: Console, data: Sequence[Pa
         raise StethosError("the model keeps no held-out patients, so give it some with --data")
     aims.require_labels({*patients.murmur, *patients.outcome})
 
-    kept = {name: getattr(thresholds, name) for name in patients.too_few()} if data else {}
+    kept = {name: getattr(thresholds, name) for name in too_few([*patients.murmur, *patients.outcome])}
+    if not data and not model.history["started_from"]:  # its thresholds came from these few patients too
+        kept = {}
     if aims.thresholds == "auto":
         if aims.referral_share or aims.outcome_sensitivity:  # these leave the murmur labels alone
             kept |= {"present": thresholds.present, "doubtful": thresholds.doubtful}
@@ -92,7 +94,7 @@ def tell_of_one_answer(answers: Mapping[str, Sequence[object]], aims: Aims, cons
         if count >= NEARLY_EVERYONE * len(labels):
             share = f"{label} for {count / len(labels):.0%} of the patients"
             text = f"model gives nearly everyone the same answer for {task}: {share}"
-            if label == Outcome.ABNORMAL and aims.thresholds == "challenge":
+            if label == Outcome.ABNORMAL and aims.thresholds == "challenge" and not aims.numeric_aims():
                 console.say(f"The {text}, as the Challenge's cost demands")
             else:
                 console.warn(f"the {text}")
@@ -114,7 +116,7 @@ def describe_thresholds(decider: Decider, aims: Aims, kept: Mapping[str, float] 
         parts.append(
             "Abnormal only with Present or Unknown" if abnormal == NEVER else f"Abnormal from {abnormal:.1%}"
         )
-    parts += [f"{name} from {threshold:.1%}" for name, threshold in decider.targets.items()]
+    parts += [f"{name} from {threshold:.1%}" for name, threshold in decider.targets.items() if threshold]
     same = [
         name
         for name, value in (kept or {}).items()

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from stethos.datasets.sites import usual_spelling
 from stethos.inference.beats import Frames, Segment, beat_times, decode, heart_rate, murmur_spans
 from stethos.inference.decisions import UNCLEAR, Decider
-from stethos.inference.linear import shifted
-from stethos.inference.rules import Verdict, in_doubt, patient_verdict, unjudged
+from stethos.inference.linear import logit_of, shifted
+from stethos.inference.rules import ALONE, FAINT, Verdict, patient_verdict, unjudged, with_doubt
 from stethos.inference.session import Prediction
 from stethos.preprocessing import Channel, Waveform
 from stethos.types import CLASSES, NOBODY, USUAL_SITES, Demographics, Murmur, NextStep, Outcome, Recording
@@ -226,15 +226,12 @@ def combine(
     patient: str | None,
     person: Demographics,
 ) -> PatientResult:
-    """The patient's result. A good recording replaces a poor one of its site.
-
-    A Present one is never poor. Nor is a file replaced that could not be read, since it may hold a murmur.
-    """
+    """The patient's result. A good recording replaces a poor one of its site."""
     recordings, doubt = _judged_together(recordings, decider)
     good_sites = _good_sites(recordings)
     recordings = [
         replace(recording, replaced=True)
-        if recording.reason and not recording.error and usual_spelling(recording.site) in good_sites
+        if _replaceable(recording) and usual_spelling(recording.site) in good_sites
         else recording
         for recording in recordings
     ]
@@ -248,33 +245,46 @@ def combine(
 
 def _judged_together(
     recordings: Sequence[RecordingResult], decider: Decider
-) -> tuple[Sequence[RecordingResult], float]:
+) -> tuple[list[RecordingResult], float]:
     """With the probability that the patient is Unknown, from the best recording of each site.
 
-    Recordings that each pass alone may be too faint together. Then the fainter ones become Unknown.
+    Recordings that each pass may be too faint together. Then the fainter ones become Unknown.
     """
-    if not decider.joint_doubt or not decider.thresholds or "murmur" not in decider.tasks:
-        return recordings, 0.0
-    logits, best = {}, dict[object, float]()
-    for number, recording in enumerate(recordings):
-        if recording.prediction and recording.verdict.judged:
-            logits[number] = decider.joint_doubt(recording.prediction.features)
-            site = usual_spelling(recording.site) or number
-            best[site] = min(logits[number], best.get(site, math.inf))
+    judged = {
+        number: recording.prediction.probabilities
+        for number, recording in enumerate(recordings)
+        if recording.prediction and recording.verdict.judged
+    }
+    if not decider.thresholds or "murmur" not in decider.tasks:
+        return list(recordings), 0.0
+    threshold, faintness, best = decider.thresholds.doubtful, {}, dict[object, float]()
+    for number, probabilities in judged.items():
+        site = usual_spelling(recordings[number].site) or number
+        faintness[number] = logit_of(probabilities[FAINT])
+        best[site] = min(faintness[number], best.get(site, math.inf))
+
     if len(best) < 2:
-        return recordings, 0.0
-    mean = min(sum(best.values()) / len(best), max(best.values()))  # rounding must not lift it over them all
-    doubt = shifted(0.5, mean)
-    if doubt < decider.thresholds.doubtful or any(
-        recording.murmur is Murmur.PRESENT for recording in recordings
-    ):
-        return recordings, doubt
+        doubt, doubts = 0.0, {number: probabilities[ALONE] for number, probabilities in judged.items()}
+    else:
+        mean = min(
+            sum(best.values()) / len(best), max(best.values())
+        )  # rounding must not lift it over them all
+        doubt = shifted(0.5, mean)
+        decides = doubt >= threshold and all(
+            recording.murmur is not Murmur.PRESENT for recording in recordings
+        )
+        doubts = {number: doubt for number in judged if decides and faintness[number] >= mean}
     return [
-        replace(recording, verdict=in_doubt(recording.verdict, doubt, UNCLEAR))
-        if logits.get(number, -math.inf) >= mean
+        replace(recording, verdict=with_doubt(recording.verdict, doubts[number], threshold, UNCLEAR))
+        if number in doubts
         else recording
         for number, recording in enumerate(recordings)
     ], doubt
+
+
+def _replaceable(recording: RecordingResult) -> bool:
+    """A Present one is never poor. An unread file may hold a murmur, and a flagged target stays."""
+    return bool(recording.reason and not recording.error and not recording.verdict.flagged_targets)
 
 
 def _good_sites(recordings: Sequence[RecordingResult]) -> set[str | None]:

@@ -1,7 +1,7 @@
 """The rules that make labels from probabilities, and a patient's labels from those of the recordings."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ class Probabilities(NamedTuple):
 
 
 UNJUDGED = Probabilities(present=0.0, doubtful=1.0, abnormal=0.5)
+ALONE = "doubtful_alone"  # `doubtful`, for a recording with no other site to judge it by
+FAINT = "faint"  # a probability whose mean logit over the sites is that of the patient being Unknown
 
 
 class Target(NamedTuple):
@@ -48,6 +50,10 @@ class Verdict:
     judged: bool = True  # False where no heart could be made out, and the probabilities are a convention
     targets: Mapping[str, Target] = field(default_factory=dict)
 
+    @property
+    def flagged_targets(self) -> int:
+        return sum(target.label is True for target in self.targets.values())
+
 
 def unjudged(reason: str, targets: Iterable[str] = ()) -> Verdict:
     """What could not be judged clears nobody."""
@@ -56,13 +62,15 @@ def unjudged(reason: str, targets: Iterable[str] = ()) -> Verdict:
     )
 
 
-def in_doubt(verdict: Verdict, doubt: float, reason: str) -> Verdict:
-    """The verdict of a recording with no murmur, once it has turned out to be too poor."""
+def with_doubt(verdict: Verdict, doubt: float, threshold: float, reason: str) -> Verdict:
+    """The verdict with this much doubt, if that is more. From the threshold, an Absent becomes Unknown."""
     probabilities = verdict.probabilities._replace(doubtful=max(doubt, verdict.probabilities.doubtful))
+    if verdict.murmur is not Murmur.ABSENT or doubt < threshold:
+        return replace(verdict, probabilities=probabilities)
     targets = {
         name: Target(target.probability, target.label or None) for name, target in verdict.targets.items()
     }
-    return Verdict(Murmur.UNKNOWN, Outcome.ABNORMAL, probabilities, verdict.reason or reason, targets=targets)
+    return Verdict(Murmur.UNKNOWN, Outcome.ABNORMAL, probabilities, reason, targets=targets)
 
 
 def apply_thresholds(probabilities: ArrayLike, thresholds: Probabilities) -> tuple[Array, Array, Array]:

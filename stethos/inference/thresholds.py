@@ -21,6 +21,7 @@ PRESENT_FROM, DOUBTFUL_FROM = (
 )
 LIKELY = 0.5  # a murmur is flagged from here, whatever the aim
 NEVER = 1.0
+USUAL_THRESHOLDS = Probabilities(PRESENT_FROM, DOUBTFUL_FROM, LIKELY)
 LEAST = 1e-9  # a probability that was not learnt is 0, and has to stay under every threshold
 
 
@@ -118,6 +119,15 @@ class ThresholdRule:
             warnings.append(
                 f"murmur_sensitivity did not set the threshold: a murmur is always flagged from "
                 f"{LIKELY:.0%}, and that finds more murmurs than you asked for"
+            )
+        elif (
+            self.aims.thresholds == "balanced"
+            and thresholds.present == LIKELY
+            and "present" not in self.kept
+            and "murmur" in self.tasks
+        ):
+            warnings.append(
+                f"the threshold for Present is not balanced: a murmur is always flagged from {LIKELY:.0%}"
             )
         if self.aims.outcome_sensitivity and thresholds.abnormal == NEVER:
             warnings.append(

@@ -11,13 +11,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from stethos.inference.linear import Linear
-from stethos.inference.rules import UNJUDGED, Probabilities
+from stethos.inference.rules import ALONE, FAINT, UNJUDGED, Probabilities
 from stethos.inference.thresholds import DOUBTFUL_FROM
 from stethos.nn.spectra import constant
 from stethos.types import Damage, is_target_feature
 
 LEAST_HEART = 0.0  # the logit below which a recording holds no heart that can be judged
 UNSURE_HEART, SURE_HEART = -1.0, 2.0  # between these, the check for damage decides, where there is one
+CLEAR_HEART = 3.0  # below this, a murmur can be found but not ruled out
 LEAST_PULSE = 3.0  # whatever a network has learnt: steady sounds have under 2, and real hearts over 12
 LEAST_SECONDS = 4.4  # in a shorter clip, murmurs are missed and faked more often
 # In spite of damage, a murmur counts if its logit is 1 over the threshold, or more if that kind can fake one.
@@ -28,6 +29,7 @@ PLAIN_BY = {
     Damage.CLIPPING: 2.0,
     Damage.BREATH: 1.5,
 }
+ALONE_ODDS = 3  # doubt is judged best from all sites together, so one recording needs so many times the odds
 NO_HINT, SUSPICION = -3.5, 0.6  # a healthy heart's logit of Present, and how much each unit above it counts
 NEVER = Linear(-100.0, {}, {})
 
@@ -36,9 +38,7 @@ NEVER = Linear(-100.0, {}, {})
 class Regressions:
     """What calibrates one network."""
 
-    scores: Mapping[str, Linear] = field(
-        default_factory=dict
-    )  # for those Probabilities that were learnt, and targets
+    scores: Mapping[str, Linear] = field(default_factory=dict)  # for the Probabilities, FAINT and targets
     grades: Mapping[str, Linear] = field(default_factory=dict)
     damaged_from: float | None = None  # the feature `damage`, where the network has it
 
@@ -56,8 +56,16 @@ class Calibration(nn.Module):
     def __init__(self, regressions: Regressions, features: Sequence[str]):
         super().__init__()
         self.features, self.grades = features, len(regressions.grades)
-        answers = (*Probabilities._fields, *filter(is_target_feature, features))
-        self.names = (*answers[:3], "judged", "damaged", "too_short", *answers[3:], *regressions.grades)
+        answers = (*Probabilities._fields, FAINT, *filter(is_target_feature, features))
+        self.names = (
+            *answers[:3],
+            ALONE,
+            "judged",
+            "damaged",
+            "too_short",
+            *answers[3:],
+            *regressions.grades,
+        )
         rows = [*(regressions.scores.get(name, NEVER) for name in answers), *regressions.grades.values()]
         weights, usual = (
             np.array([[getattr(row, part).get(name, 0.0) for name in features] for row in rows])
@@ -71,8 +79,8 @@ class Calibration(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         value = dict(zip(self.features, features.split(1, dim=-1), strict=True))
         logits = features @ self.weights + self.bias
-        present, doubtful, abnormal = logits[..., :3].split(1, dim=-1)
-        targets, grades = logits[..., 3:].split([len(self.bias) - 3 - self.grades, self.grades], dim=-1)
+        present, doubtful, abnormal, faint = logits[..., :4].split(1, dim=-1)
+        targets, grades = logits[..., 4:].split([len(self.bias) - 4 - self.grades, self.grades], dim=-1)
 
         damaged = too_short = torch.zeros_like(present)
         if "damage" in value:  # what could hide a murmur makes the recording Unknown, unless one is plain
@@ -81,18 +89,26 @@ class Calibration(nn.Module):
             damaged = (2 * (value["damage"] - self.damaged_from)).sigmoid()
             too_short = (value["log_seconds"] < math.log(LEAST_SECONDS)).float()
             plain_by = sum(PLAIN_BY.get(kind, 1.0) * value[kind] for kind in Damage)
-            present = (
-                present - plain_by * damaged - too_short - (SURE_HEART + 1 - value["heart"]).clamp(0, 2) / 2
-            )
-            doubtful = torch.maximum(doubtful, 2 * excess + math.log(DOUBTFUL_FROM / (1 - DOUBTFUL_FROM)))
-            doubtful = doubtful + 100 * too_short
+            unsure = CLEAR_HEART - value["heart"]  # as when the stethoscope was lifted for much of a clip
+            present = present - plain_by * damaged - too_short - unsure.clamp(0, 2) / 2
+            worst = torch.maximum(excess, unsure) + 50 * too_short
+            doubtful = torch.maximum(doubtful, 2 * worst + math.log(DOUBTFUL_FROM / (1 - DOUBTFUL_FROM)))
 
         judged = holds_a_heart(value)
+        alone = torch.maximum(doubtful, faint - math.log(ALONE_ODDS))
         answers = [
-            torch.where(judged, logit.sigmoid(), usual)
-            for logit, usual in zip((present, doubtful, abnormal), UNJUDGED, strict=True)
+            torch.where(judged, logit.sigmoid(), otherwise)
+            for logit, otherwise in zip((present, doubtful, abnormal, alone), (*UNJUDGED, 1.0), strict=True)
         ]
-        columns = [*answers, judged.float(), damaged, too_short, targets.sigmoid(), grades.softmax(dim=-1)]
+        columns = [
+            *answers,
+            judged.float(),
+            damaged,
+            too_short,
+            faint.sigmoid(),
+            targets.sigmoid(),
+            grades.softmax(dim=-1),
+        ]
         return torch.cat([column for column in columns if column.shape[-1]], dim=-1)
 
 
@@ -102,14 +118,14 @@ class Uncalibrated(nn.Module):
     def __init__(self, features: Sequence[str]):
         super().__init__()
         self.features, self.targets = features, tuple(filter(is_target_feature, features))
-        self.names = (*Probabilities._fields, *self.targets, "judged")
+        self.names = (*Probabilities._fields, ALONE, *self.targets, "judged")
         self.knows_murmurs = constant(np.ones(1))
 
     def forward(self, features: Tensor) -> Tensor:
         value = dict(zip(self.features, features.split(1, dim=-1), strict=True))
         present = value["present"] - F.softplus(value["unknown"])
         logits = torch.cat(
-            [present, *(value[name] for name in ("unknown", "abnormal", *self.targets))], dim=-1
+            [present, *(value[name] for name in ("unknown", "abnormal", "unknown", *self.targets))], dim=-1
         )
         return torch.cat([logits.sigmoid(), torch.ones_like(present)], dim=-1)
 

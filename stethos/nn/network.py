@@ -19,7 +19,7 @@ DILATIONS = (1, 2, 4, 8)
 class Logits(NamedTuple):
     frames: Tensor  # (crops, frames, 5): the states, and then whether a murmur sounds
     murmur: Tensor  # (crops, 3), in the order of Murmur
-    timing: Tensor  # (crops, 4), in the order of TIMINGS
+    timing: Tensor  # (crops, 4), in the order of TIMINGS; it helps training, and is too often wrong to report
     grade: Tensor  # (crops,): no logit but the grade itself, with 0 for no murmur
     abnormal: Tensor  # (crops,)
     heart: Tensor  # (crops,): this is a heart at all

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from stethos.inference.demographics import encode
+from stethos.inference.rules import ALONE
 from stethos.inference.session import Prediction
 from stethos.nn.architecture import COLUMNS_PER_FRAME
 from stethos.nn.calibration import Regressions, calibration
@@ -60,7 +61,7 @@ class Predictor(nn.Module):
         probabilities = self.calibration(features)
         present = probabilities[0]
         doubtful = torch.maximum(
-            probabilities[1], 1 - self.calibration.knows_murmurs[0]
+            probabilities[self.calibration.names.index(ALONE)], 1 - self.calibration.knows_murmurs[0]
         )  # else it clears nobody
         murmur = torch.stack([present, (1 - present) * doubtful, (1 - present) * (1 - doubtful)])
         first = next(

@@ -10,16 +10,16 @@ import torch
 
 from stethos.datasets.examples import Example
 from stethos.datasets.fingerprints import Fingerprints
-from stethos.inference.decisions import TASKS, Decider
+from stethos.inference.decisions import Decider
 from stethos.inference.demographics import encode
-from stethos.inference.held_out import CONTRASTS, LEAST_TO_REPLACE
+from stethos.inference.held_out import CONTRASTS, LEAST_TO_REPLACE, too_few
 from stethos.inference.linear import Linear
 from stethos.inference.results import PatientResult, RecordingResult, combine, judge_channel, placed
-from stethos.inference.rules import unjudged
+from stethos.inference.rules import FAINT, unjudged
 from stethos.inference.session import Prediction
 from stethos.logistic import fit_logistic
-from stethos.nn.calibration import Regressions, calibration, holds_a_heart
-from stethos.types import DEMOGRAPHIC_FEATURES, Labels, Murmur, is_target_feature, target_feature
+from stethos.nn.calibration import ALONE_ODDS, Regressions, calibration, holds_a_heart
+from stethos.types import DEMOGRAPHIC_FEATURES, TASKS, Labels, Murmur, is_target_feature, target_feature
 
 INPUTS = {
     "present": ("present", "murmur_frames", "heart"),
@@ -27,10 +27,9 @@ INPUTS = {
     "abnormal": ("abnormal", "present", "infant", "past_childhood", "pregnant", "build"),
 }
 JOINT_INPUTS = ("unknown", "heart", "log_seconds", "brightness")
-ALONE_ODDS = 3  # where doubt is judged from all sites together, one recording needs so many times the odds
 PENALTIES = {"present": 1, "doubtful": 1, "abnormal": 10}
 DAMAGED_PATIENTS = 0.03  # of those whom a clinician could judge, so many are asked to record again
-DAMAGE_LIMITS = (-0.8, 1.0)
+DAMAGE_LIMITS = (-0.8, -0.3)
 REFITS = 3
 LEAST_GRADED = 20  # patients with a graded murmur, below which no grade is learnt
 
@@ -104,13 +103,14 @@ def fit_calibration(
     old = start.regressions if start and start.regressions else Regressions()
     audible = [(patient.example.labels, list(patient.audible().values())) for patient in patients]
     scores, kept = dict(old.scores), set()
+    few = too_few(label for labels, bag in audible if bag for label in (labels.murmur, labels.outcome))
     for name in (*CONTRASTS, *filter(is_target_feature, features)):
         bags = [
             (bag, answer) for labels, bag in audible if bag and (answer := _answer(name, labels)) is not None
         ]
         yes = sum(answer for _, answer in bags)
         no = len(bags) - yes
-        if name in old.scores and min(yes, no) < LEAST_TO_REPLACE:
+        if name in old.scores and (name in few or min(yes, no) < LEAST_TO_REPLACE):
             kept.add(name)
         elif yes and no and ("murmur" in known or name not in ("present", "doubtful")):
             score = _fit_any(bags, INPUTS.get(name, (name, "present")), PENALTIES.get(name, 1))
@@ -120,7 +120,8 @@ def fit_calibration(
     demographics = start.decider.demographics if start else None
     if "abnormal" in scores.keys() - kept:
         scores["abnormal"], demographics = split_demographics(scores["abnormal"])
-    joint_doubt = start.decider.joint_doubt if start and "doubtful" in kept else None
+    if "doubtful" not in kept:
+        scores.pop(FAINT, None)
     doubts = [
         (bag, labels.murmur is Murmur.UNKNOWN)
         for labels, bag in audible
@@ -130,7 +131,7 @@ def fit_calibration(
         "doubtful" in scores.keys() - kept
         and sum(doubt for bag, doubt in doubts if len(bag) > 1) >= LEAST_TO_REPLACE
     ):
-        joint_doubt = _fit_together(doubts)
+        scores[FAINT] = _fit_together(doubts)
         scores["doubtful"] = replace(scores["doubtful"], bias=scores["doubtful"].bias - math.log(ALONE_ODDS))
     damaged_from = old.damaged_from
     if "damage" in features and (damaged_from is None or "present" not in kept):
@@ -143,7 +144,6 @@ def fit_calibration(
         None,
         demographics,
         "doubtful" in scores,
-        joint_doubt=joint_doubt,
     )
     return Calibrated(
         Regressions(scores, _fit_grades(patients) or old.grades, damaged_from), decider, features

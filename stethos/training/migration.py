@@ -10,7 +10,7 @@ import safetensors.torch
 
 from stethos.harness import weights
 from stethos.inference.aims import Aims
-from stethos.inference.decisions import TASKS, Decider
+from stethos.inference.decisions import Decider
 from stethos.inference.model import ONNX, WEIGHTS, HeartModel
 from stethos.inference.rules import Probabilities
 from stethos.inference.session import Session
@@ -23,6 +23,7 @@ from stethos.nn.network import HeartNetwork
 from stethos.nn.predictor import Predictor
 from stethos.settings import known_only
 from stethos.training.calibration import split_demographics
+from stethos.types import TASKS
 
 NEW_AUGMENTATIONS = ("damaged_share", "fast_share", "irregular_share")  # which the paper's model goes without
 RENAMED_LAYERS = {"common": "encoder", "think": "mlp", "answer": "output"}

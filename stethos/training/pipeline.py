@@ -150,15 +150,18 @@ def _answers(
 def _target_error_rates(trainer: Trainer, results: Sequence[PatientResult]) -> dict[str, dict[str, float]]:
     rates = {}
     for name in trainer.targets:
-        flagged = np.array([result.verdict.targets[name].label is True for result in results])
+        said_yes, said_no = (
+            np.array([result.verdict.targets[name].label is side for result in results])
+            for side in (True, False)
+        )
         yes, no = (
             np.array([example.labels.targets.get(name) is side for example in trainer.examples])
             for side in (True, False)
         )
         if yes.any() and no.any():
             rates[name] = {
-                "sensitivity": round(flagged[yes].mean(), 3),
-                "specificity": round(1 - flagged[no].mean(), 3),
+                "sensitivity": round(said_yes[yes].mean(), 3),
+                "specificity": round(said_no[no].mean(), 3),
             }
             described = ", ".join(f"{metric} {value:.0%}" for metric, value in rates[name].items())
             trainer.console.say(f"{name}, on {(yes | no).sum()} held-out patients: {described}")

@@ -21,12 +21,12 @@ from stethos.harness.loop import Fitted
 from stethos.harness.parallel import fit_folds
 from stethos.inference.aims import Aims
 from stethos.inference.channels import choose_channel
-from stethos.inference.decisions import TASKS, Decider
+from stethos.inference.decisions import Decider
 from stethos.inference.held_out import HeldOut
 from stethos.inference.model import LOG, ONNX, SEEN, WEIGHTS, HeartModel
 from stethos.inference.recalibration import census, default_rule
 from stethos.inference.session import Session
-from stethos.inference.thresholds import ThresholdRule
+from stethos.inference.thresholds import USUAL_THRESHOLDS, ThresholdRule
 from stethos.io import model_folder
 from stethos.io.console import Console
 from stethos.io.tables import column_name
@@ -42,7 +42,7 @@ from stethos.training.config import Config, require_same
 from stethos.training.pretraining import load_encoder
 from stethos.training.sampler import Sampler
 from stethos.training.task import HeartTask, Start
-from stethos.types import Array, is_target_feature, target_feature
+from stethos.types import TASKS, Array, is_target_feature, target_feature
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,6 @@ class Trainer:
         known = {column_name(name): name for name in (start.decider.targets if start else ())}
         asked = [known.setdefault(column_name(name), name) for name in targets]
         dataset = read_datasets(data, targets=list(dict.fromkeys(asked)))
-        for name in asked:
-            if len({patient.labels.targets.get(name) for patient in dataset.patients} - {None}) < 2:
-                raise StethosError(f"the target {name!r} needs patients with a yes and patients with a no")
         if config.thresholds == "auto":
             config = replace(config, thresholds=default_rule(dataset.challenge))
         config.require_labels(
@@ -84,6 +81,11 @@ class Trainer:
             }
         )
         examples = load_examples(dataset, config.rate_hz, console, choose_channel)
+        for name in asked:
+            if target_feature(name) not in teachable(examples):
+                raise StethosError(
+                    f"the target {name!r} needs usable patients with a yes, and some with a no"
+                )
         seen = start.count_seen(examples, console) if start else 0
         return cls(examples, config, console, encoder, start, seen, tuple(known.values()))
 
@@ -104,17 +106,28 @@ class Trainer:
         config = self.config.real_crops_only() if self.frozen else self.config
         sampler = Sampler.of(self.examples, config, self.targets)
         tasks = [
-            HeartTask(sampler, self._weights(selection), config, self._start, self.targets)
+            HeartTask(sampler, self._weights(selection), config, self._start(selection), self.targets)
             for selection in selections
         ]
         return fit_folds(tasks, self.config, self.console, checkpoints)
 
-    @cached_property
-    def _start(self) -> Start:
+    def _start(self, selection: Array) -> Start:
         if not self.start:
             return Start(encoder=self.encoder)
         architecture = Architecture.from_json(self.start.architecture)
-        return Start(None, self.start.files[WEIGHTS], architecture, self._kept, self.frozen)
+        return Start(
+            None,
+            self.start.files[WEIGHTS],
+            architecture,
+            self._kept(list(compress(self.examples, selection))),
+            self.frozen,
+        )
+
+    @cached_property
+    def _architecture(self) -> Architecture:
+        return self._start(np.ones(len(self.examples), dtype=bool)).next_architecture(
+            self.config, self.targets
+        )
 
     def _weights(self, selection: Array) -> Array:
         """Every data folder gives as many crops, however large it is."""
@@ -128,14 +141,13 @@ class Trainer:
     def _teachable(self, examples: Sequence[Example]) -> set[str]:
         return teachable(examples) - (set() if self.config.segmentation_weight else {"beats"})
 
-    @cached_property
-    def _kept(self) -> tuple[str, ...]:
+    def _kept(self, examples: Sequence[Example]) -> tuple[str, ...]:
         known = set(self.start.tasks if self.start else ())
         known |= {"doubt", "description"} if "murmur" in known else set()
         known |= set(map(target_feature, self.start.decider.targets if self.start else ()))
-        return tuple(sorted(known - self._teachable(self.examples)))
+        return tuple(sorted(known - self._teachable(examples)))
 
-    @property
+    @cached_property
     def frozen(self) -> bool:
         """Whether a model learns only new targets, and so gives all its other answers exactly as before."""
         lessons = self._teachable(self.examples)
@@ -162,7 +174,7 @@ class Trainer:
         config, start = self.config, self.start
         known = self._teachable([patient.example for patient in patients]) | set(start.tasks if start else ())
         aims = known_only(Aims, asdict(config))
-        features = feature_names(self._start.next_architecture(config, self.targets))
+        features = feature_names(self._architecture)
         if config.decisions == "plain":
             tasks = tuple(task for task in TASKS if task in known)
             return Calibrated(
@@ -173,8 +185,10 @@ class Trainer:
             old = Calibrated(Regressions.from_json(start.calibration), start.decider, features)
         calibrated, kept = fit_calibration(patients, features, known, old, config.thresholds == "balanced")
 
-        # The patients' probabilities depend on no threshold, so any will do for now.
-        decider = replace(calibrated.decider, targets=dict.fromkeys(self.targets, 0.5))
+        # Thresholds are fitted on the patients' probabilities, which provisional ones give as well.
+        decider = replace(
+            calibrated.decider, thresholds=USUAL_THRESHOLDS, targets=dict.fromkeys(self.targets, 0.5)
+        )
         examples, results = (
             [patient.example for patient in patients],
             replace(calibrated, decider=decider).results(patients),
@@ -182,11 +196,15 @@ class Trainer:
         before = {}
         if old and old.decider.thresholds:
             before = old.decider.thresholds._asdict() | {
-                target_feature(name): value for name, value in old.decider.targets.items()
+                target_feature(name): value for name, value in old.decider.targets.items() if value
             }
         rule = ThresholdRule(aims, decider.tasks, {name: before[name] for name in kept})
         thresholds = rule.fit(HeldOut.of(examples, results, np.zeros(len(patients), int)))
-        targets = {name: rule.fit_target(name, examples, results) for name in self.targets}
+        fitted = calibrated.regressions.scores if calibrated.regressions else {}
+        targets = {
+            name: rule.fit_target(name, examples, results) if target_feature(name) in fitted else None
+            for name in self.targets
+        }
         return replace(calibrated, decider=replace(decider, thresholds=thresholds, targets=targets)), rule
 
     def model(
@@ -203,7 +221,7 @@ class Trainer:
         }
         history: dict[str, Any] = {
             "trained_on": census(examples),
-            "started_from": start and {"model": start.id, "kept": self._kept, **start.history},
+            "started_from": start and {"model": start.id, "kept": self._kept(examples), **start.history},
             "aims": asdict(known_only(Aims, asdict(self.config))),
             "error_rates": None,
         }
