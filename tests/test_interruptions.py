@@ -99,4 +99,4 @@ def test_changed_data_or_settings_start_anew(tmp_path, slope, seed, steps):
 @pytest.mark.slow
 def test_a_loss_that_is_no_number_saves_nothing(few, tmp_path):
     assert "not finite" in refusal("train", few, tmp_path / "model", settings=[*TINY, "learning_rate=1e30"])
-    assert contents(tmp_path / "model") == {}
+    assert not (tmp_path / "model").exists()

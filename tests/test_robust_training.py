@@ -27,13 +27,13 @@ def of_classes(folder, **counts):
 
 @pytest.fixture
 def score(test_data, tmp_path):
-    def score(data):
+    def score(data, *settings):
         stethos(
             "train",
             data,
             tmp_path / "model",
             "--preset=quick",
-            settings=["epochs=2", "min_steps=100", "batch_size=12"],
+            settings=["epochs=2", "min_steps=100", "batch_size=12", *settings],
         )
         stethos("screen", test_data, "--model", tmp_path / "model", "--outputs", tmp_path / "outputs")
         return read_answers(test_data, tmp_path / "outputs")[0]
@@ -80,4 +80,9 @@ def test_shuffled_labels_make_the_score_fall(training_data, score, tmp_path):
         sorted(data.glob("*.txt")), heads, random.Random(0).sample(labels, len(labels)), strict=True
     ):
         path.write_text(f"{head}#Murmur:{label}")
-    assert score(data).weighted_accuracy() < 0.7
+    assert score(data, "damaged_share=0").weighted_accuracy() < 0.7
+
+    # The check for damage needs no labels, and still finds the noisy patients. The others have to be guesses.
+    answers = score(data)
+    present, absent = (answers.labels[answers.truth == number] == number for number in (0, 2))
+    assert (present.mean() + absent.mean()) / 2 < 0.6

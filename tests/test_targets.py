@@ -31,7 +31,7 @@ def test_a_target_that_sounds_at_one_site_is_learnt(tuned, tmp_path, capsys):
     right = [result["targets"]["AS"]["label"] is (int(result["patient"][1:]) % 2 == 0) for result in results]
     assert sum(right) >= 0.85 * len(right)
     for result in results:
-        highest = max(recording["targets"]["AS"]["probability"] for recording in result["recordings"])
+        highest = max(recording["targets"]["AS"]["probability"] or 0 for recording in result["recordings"])
         assert result["targets"]["AS"]["probability"] == highest
 
 

@@ -18,7 +18,7 @@ from stethos.types import Damage, is_target_feature
 
 LEAST_HEART = 0.0  # the logit below which a recording holds no heart that can be judged
 UNSURE_HEART, SURE_HEART = -1.0, 2.0  # between these, the check for damage decides, where there is one
-CLEAR_HEART = 3.0  # below this, a murmur can be found but not ruled out
+CLEAR_HEART = 3.0  # below this, in a short clip, a murmur can be found but not ruled out
 LEAST_PULSE = 3.0  # whatever a network has learnt: steady sounds have under 2, and real hearts over 12
 LEAST_SECONDS = 4.4  # in a shorter clip, murmurs are missed and faked more often
 # In spite of damage, a murmur counts if its logit is 1 over the threshold, or more if that kind can fake one.
@@ -89,7 +89,8 @@ class Calibration(nn.Module):
             damaged = (2 * (value["damage"] - self.damaged_from)).sigmoid()
             too_short = (value["log_seconds"] < math.log(LEAST_SECONDS)).float()
             plain_by = sum(PLAIN_BY.get(kind, 1.0) * value[kind] for kind in Damage)
-            unsure = CLEAR_HEART - value["heart"]  # as when the stethoscope was lifted for much of a clip
+            # A short clip needs a clearer heart, since the stethoscope may have been lifted for much of it.
+            unsure = CLEAR_HEART - value["heart"] - 3 * (value["log_seconds"] - math.log(7)).clamp(0, 1)
             present = present - plain_by * damaged - too_short - unsure.clamp(0, 2) / 2
             worst = torch.maximum(excess, unsure) + 50 * too_short
             doubtful = torch.maximum(doubtful, 2 * worst + math.log(DOUBTFUL_FROM / (1 - DOUBTFUL_FROM)))
