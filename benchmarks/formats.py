@@ -97,7 +97,7 @@ def main() -> None:
             sound = audio.read(paths[at], RATE_HZ, RATE_HZ).samples[:, 0]
             for file, save in zip(files, ways.values(), strict=True):
                 file.write_bytes(save(sound))
-            clean, *others = model.screen([paths[at], *files]).recordings
+            clean, *others = model.screen([paths[at], *files], patient="one").recordings
             kept.append(
                 [
                     (other.murmur == clean.murmur, other.outcome == clean.outcome, other.seen == clean.seen)

@@ -1,5 +1,6 @@
 """Print what training on a 2016 sub-database gains, out of fold and split by person."""
 
+import io
 import time
 from argparse import ArgumentParser
 from collections.abc import Sequence
@@ -44,7 +45,7 @@ def compare(study: Path, ways: Sequence[str], options: Sequence[str]) -> None:
                 *options,
             ]
         )
-    with redirect_stdout(None):
+    with redirect_stdout(io.StringIO()):
         stethos(["screen", str(study), "--outputs", outputs["shipped"]])
     stethos(["evaluate", str(study), *outputs.values()])
     started = time.perf_counter()

@@ -98,7 +98,7 @@ def detail_tables(target: TargetReport) -> Iterator[str]:
 
     rows = [
         [
-            f"{span.low} to {span.high}",
+            f"{span.low:g} to {span.high:g}",
             span.count,
             name,
             f"{span.mean_probability:.2f}",

@@ -21,6 +21,7 @@ from stethos.types import GRADES, Damage, Demographics, Murmur, Outcome, target_
 
 SYSTOLIC, DIASTOLIC = "Systolic", "Diastolic"
 SURE_GRADE = 0.8
+SURE_TIMING = 2.0  # a murmur has to sound so many times as much in one phase as in the other
 
 NO_HEART = "heart sounds could not be made out in it; hold the stethoscope still on bare skin"
 UNCLEAR = "it is too noisy or too faint to rule out a murmur; hold the stethoscope still, in a quiet room"
@@ -108,7 +109,10 @@ class Decider:
         features = prediction.features
         if not self.thresholds or "beats" not in self.tasks:
             return None, None
-        if features["in_diastole"] > features["in_systole"]:
+        fainter, louder = sorted([features["in_systole"], features["in_diastole"]])
+        if louder < SURE_TIMING * fainter:
+            return None, None
+        if louder == features["in_diastole"]:
             return DIASTOLIC, None  # the grades that were learnt are those of systolic murmurs
         return SYSTOLIC, next(
             (name for name in GRADES if prediction.probabilities.get(name, 0) >= SURE_GRADE), None
