@@ -55,7 +55,7 @@ def time_recording(app: App, page: Page) -> tuple[list[float], list[float]]:
     for count in range(1, len(USUAL_SITES) + 1):
         page.evaluate("window.updates = []")
         page.get_by_role("button", name="Record", exact=True).click()
-        page.wait_for_timeout(1000 * RECORDING_S)
+        page.wait_for_timeout(1000 * (RECORDING_S + count / 2))  # the app refuses the same sound twice
         gaps_s.append(float(np.diff(page.evaluate("[...updates, performance.now() / 1000]")).max()))
         delays_s.append(page.evaluate(STOP_AND_TIME, count))
     return delays_s, gaps_s

@@ -9,6 +9,7 @@ from functools import partial
 
 import av
 import numpy as np
+from av.filter import Graph
 from numpy.random import Generator
 from scipy.signal import resample_poly
 
@@ -110,7 +111,7 @@ def ffmpeg(sound: Array, name: str, options: str) -> Array:
     samples = resample_poly(sound, PHONE_HZ, RATE_HZ).astype(np.float32)
     frame = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")
     frame.sample_rate, frame.pts = PHONE_HZ, 0
-    graph = av.filter.Graph()
+    graph = Graph()
     graph.link_nodes(
         graph.add_abuffer(format="fltp", sample_rate=PHONE_HZ, layout="mono"),
         graph.add(name, options),

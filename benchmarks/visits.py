@@ -70,7 +70,7 @@ def labelled(visits: Sequence[Visit], murmur: Murmur) -> list[Visit]:
 def shares(results: Sequence[PatientResult | RecordingResult]) -> Array:
     """Of Present, Unknown and Absent."""
     counts = np.array([sum(result.murmur is murmur for result in results) for murmur in Murmur])
-    return counts / max(len(results), 1)
+    return np.asarray(counts / max(len(results), 1))
 
 
 def percentages(values: Array) -> list[str]:

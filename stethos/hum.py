@@ -1,7 +1,5 @@
 """Removing mains hum: steady lines at the harmonics of 50 or 60 Hz."""
 
-from functools import cache
-
 import numpy as np
 
 from stethos.types import Array
@@ -32,9 +30,12 @@ def remove_hum(samples: Array, rate_hz: int) -> None:
 
 def _find_lines(samples: Array, rate_hz: int) -> list[float]:
     """Each harmonic's amplitude from block to block shows the spectrum 5 Hz to either side of it."""
-    harmonics_hz, carriers = _carriers(rate_hz)
+    harmonics_hz = np.union1d(*(np.arange(mains_hz, rate_hz / 2, mains_hz) for mains_hz in (50, 60)))
     blocks = _blocks(samples, rate_hz)
-    amplitudes = (blocks @ carriers).view(np.complex64) * _weights(samples, rate_hz)[:, None]
+    amplitudes = (
+        np.fft.rfft(blocks)[:, np.rint(harmonics_hz * BLOCK_S).astype(int)]
+        * _weights(samples, rate_hz)[:, None]
+    )
     power = np.abs(np.fft.fft(amplitudes, 1 << len(blocks).bit_length(), axis=0)) ** 2
     offsets_hz = np.fft.fftfreq(len(power), BLOCK_S)
     away_hz = np.abs(offsets_hz)[:, None] - np.minimum(MOST_DRIFT * harmonics_hz, 2)
@@ -62,11 +63,3 @@ def _weights(samples: Array, rate_hz: int) -> Array:
 def _blocks(samples: Array, rate_hz: int) -> Array:
     size = round(BLOCK_S * rate_hz)
     return samples[: len(samples) // size * size].reshape(-1, size)
-
-
-@cache
-def _carriers(rate_hz: int) -> tuple[Array, Array]:
-    """The harmonics, and one block of each: a column for its real part, then one for its imaginary part."""
-    harmonics_hz = np.union1d(*(np.arange(mains_hz, rate_hz / 2, mains_hz) for mains_hz in (50, 60)))
-    t = np.arange(round(BLOCK_S * rate_hz)) / rate_hz
-    return harmonics_hz, np.exp(-2j * np.pi * np.outer(t, harmonics_hz)).astype(np.complex64).view(np.float32)

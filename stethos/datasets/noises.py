@@ -6,6 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from stethos.types import Array
+
 Wave = NDArray[np.float64]
 
 
@@ -194,7 +196,7 @@ def _speech(rng: Generator, t: Wave, rate_hz: int) -> Wave:
     if rng.random() < 0.4:  # a consonant, then a vowel or two: syllables can come as evenly as heartbeats
         voiced = np.arange(phones) % rng.integers(2, 4) > 0
 
-    def glide(values: Wave) -> Wave:
+    def glide(values: Array) -> Wave:
         return np.asarray(
             np.interp(
                 t, np.repeat(ends_s, 2)[:-1] + np.tile([0, 0.02], phones)[:-1], np.repeat(values, 2)[1:]
