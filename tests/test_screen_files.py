@@ -181,12 +181,24 @@ def test_nor_does_another_clinics_patient_with_the_same_id(tmp_path):
 
 
 @pytest.mark.parametrize("option", ["--report", "--csv"])
-def test_one_patient_never_replaces_a_campaign(tmp_path, option):
+def test_other_patients_never_replace_a_campaign(tmp_path, option):
     for _ in range(2):
         stethos("screen", "clinic", "--each", option, "all")
     before = (tmp_path / "all").read_bytes()
-    assert "more patients" in refusal("screen", EXAMPLES, "--patient", "9979", option, "all")
+    for others in ([EXAMPLES, "--patient", "9979"], [EXAMPLES]):  # fewer patients, and more
+        assert "other patients (ana/MV, ben/MV)" in refusal("screen", *others, option, "all")
     assert (tmp_path / "all").read_bytes() == before
+
+
+@pytest.mark.parametrize("option", ["--report", "--csv"])
+@pytest.mark.parametrize("name", ["7", "=José, </script>"])
+def test_a_file_is_replaced_once_all_its_patients_are_screened_again(tmp_path, option, name):
+    table = f'file,patient\nana/MV.flac,"{name}"\nben/MV.flac,newcomer'
+    (tmp_path / "clinic/labels.csv").write_text(table, encoding="utf-8")
+    stethos("screen", "clinic", "--patient", name, option, "all")
+    assert "other patients" in refusal("screen", "clinic", "--patient", "newcomer", option, "all")
+    stethos("screen", "clinic", option, "all")
+    assert b"newcomer" in (tmp_path / "all").read_bytes()
 
 
 def test_the_table_has_a_row_for_each_recording_and_loses_no_patient(tmp_path):

@@ -1,6 +1,7 @@
 """`stethos screen`: the files that it writes. Each place is checked before the work starts."""
 
 import csv
+import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -10,20 +11,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stethos.challenge.outputs import writing_outputs
+from stethos.datasets.dataset import some_names
 from stethos.datasets.loose_files import each_alone
-from stethos.errors import StethosError
+from stethos.errors import StethosError, printable
 from stethos.inference.results import PatientResult
 from stethos.inference.results_file import append_result, read_results, start_results
 from stethos.io.console import Console
 from stethos.io.files import (
     MEGABYTE,
     claim_file,
-    first_bytes,
     make_folder,
     read_text,
     write_file,
     write_unless_different,
 )
+from stethos.io.tables import inert
 from stethos.report import spreadsheet
 from stethos.report.annotations import label_track
 from stethos.types import Patient
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from stethos.inference.model import HeartModel
 
 Writer = Callable[[Patient, PatientResult], None]
+LARGEST_BYTES = 1000 * MEGABYTE  # of an earlier report or table
 
 
 @dataclass(frozen=True)
@@ -112,35 +115,41 @@ def _report(
     from stethos.report.page import Report
 
     report = Report(path, model)
-    _refuse_fewer(path, _patients_on_page(first_bytes(path)), len(patients))
+    if path.exists():
+        _refuse_other_patients(path, _patients_on_page(path), [patient.id for patient in patients])
     yield lambda _, result: report.add(result)
     report.write()
     console.say(f"Wrote the report to {path}")
 
 
-def _patients_on_page(start: bytes) -> int:
-    if count := re.search(rb'<meta name="patients" content="(\d+)">', start):
-        return int(count[1])
-    return 2 if b"<title>Heart sound screening</title>" in start else 0  # older pages say only "several"
+def _patients_on_page(path: Path) -> list[str]:
+    """Empty for a page of Stethos 0.1, which has no such list."""
+    listed = re.search(r'<script[^>]* id="report">(.*?)</script>', read_text(path, LARGEST_BYTES))
+    try:
+        return [row["patient"] for row in json.loads(listed[1])["rows"]] if listed else []
+    except (ValueError, KeyError, TypeError) as error:
+        raise StethosError(f"{path}: it is damaged; choose another name, or delete it") from error
 
 
 @contextmanager
 def _table(path: Path, patients: Sequence[Patient], console: Console) -> Iterator[Writer]:
     claim_file(path, spreadsheet.MARK)
     if path.exists():
-        _header, *earlier = csv.reader(read_text(path, 1000 * MEGABYTE).splitlines() or [""])
-        _refuse_fewer(path, len({row[0] for row in earlier if row}), len(patients))
+        _header, *earlier = csv.reader(read_text(path, LARGEST_BYTES).splitlines() or [""])
+        ids = [inert(patient.id) for patient in patients]
+        _refuse_other_patients(path, [row[0] for row in earlier if row], ids)
     rows: list[spreadsheet.Row] = []
     yield lambda _, result: rows.extend(spreadsheet.patient_rows(result.as_dict(segments=False)))
     write_file(path, spreadsheet.rows_csv(rows))
     console.say(f"Wrote the table to {path}")
 
 
-def _refuse_fewer(path: Path, earlier: int, now: int) -> None:
-    """A look at one patient must not replace the results of a whole campaign."""
-    if now < earlier:
+def _refuse_other_patients(path: Path, earlier: Sequence[str], now: Sequence[str]) -> None:
+    """A file is replaced only if all of its patients are screened again, so that no result is lost."""
+    if lost := sorted(set(map(printable, earlier)) - set(map(printable, now))):
         raise StethosError(
-            f"{path}: it holds more patients than the {now} screened now; choose another name, or delete it"
+            f"{path}: it holds the results of other patients ({some_names(lost)}); "
+            "choose another name, or delete it"
         )
 
 
