@@ -8,6 +8,9 @@ from pathlib import Path
 from benchmarks.runs import SEEDS, outputs_of
 from stethos.challenge.folders import patient_folder
 from stethos.challenge.outputs import read_output, write_output
+from stethos.cli.errors import one_line_errors
+from stethos.datasets.dataset import some_names
+from stethos.errors import StethosError
 from stethos.io.tables import as_csv
 from stethos.types import CLASSES
 
@@ -21,9 +24,11 @@ def rows(path: Path) -> list[dict[str, str]]:
 
 def select(release: Path, data: Path) -> None:
     """Copy our 753 patients out of the public release."""
+    source, patients = patient_folder(release), {row["patient"] for row in rows(FOLDS)}
+    if missing := sorted(patient for patient in patients if not (source / f"{patient}.txt").exists()):
+        raise StethosError(f"{release}: it lacks the patients {some_names(missing)}; it is not CirCor 1.0.3")
     data.mkdir(parents=True, exist_ok=True)
-    patients = {row["patient"] for row in rows(FOLDS)}
-    for path in patient_folder(release).iterdir():
+    for path in source.iterdir():
         if path.stem.partition("_")[0] in patients:
             shutil.copy(path, data)
 
@@ -61,7 +66,8 @@ def main() -> None:
         for name in names:
             command.add_argument(name.lower(), type=Path, metavar=name)
     arguments = vars(parser.parse_args())
-    arguments.pop("run")(**arguments)
+    with one_line_errors():
+        arguments.pop("run")(**arguments)
 
 
 if __name__ == "__main__":
