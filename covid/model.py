@@ -29,6 +29,7 @@ class CoughModel:
     threshold: float
     detector: bytes
     seen: frozenset[str]  # the digests of its training files
+    old_detector: bool = False  # that of Stethos 0.1
 
     def save(self, folder: Path, log: bytes, trained_on: dict[str, Any]) -> None:
         files = {DETECTOR: self.detector, SEEN: "\n".join(sorted(self.seen)).encode(), LOG: log}
@@ -49,7 +50,7 @@ class CoughModel:
     @classmethod
     def load(cls, folder: Path) -> "CoughModel":
         with model_folder.opened(folder, KIND) as stored:
-            if stored.format == 1:
+            if old := stored.format == 1:
                 stored = from_format_1(stored)
             manifest, files, device = stored.manifest, stored.files, choose_device()
             config = Config(
@@ -64,7 +65,7 @@ class CoughModel:
             if not networks:
                 raise StethosError("it lists no network")
             seen = frozenset(files[SEEN].decode().split())
-            return cls(networks, config, float(manifest["threshold"]), files[DETECTOR], seen)
+            return cls(networks, config, float(manifest["threshold"]), files[DETECTOR], seen, old)
 
 
 @torch.inference_mode()

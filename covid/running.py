@@ -19,6 +19,11 @@ FILES_AT_ONCE = 64
 def run(folder: Path, path: Path, output: Path, console: Console) -> None:
     entries, model = find_files(path), CoughModel.load(folder)
     claim_output(output)
+    if model.old_detector:
+        console.warn(
+            f"{folder}: its cough detector is from Stethos 0.1, and takes heart sounds and ticks for coughs. "
+            "Train the model again to get the new one"
+        )
 
     def predict(file: tuple[Entry, Clip]) -> Result:
         entry, clip = file
@@ -37,9 +42,7 @@ def run(folder: Path, path: Path, output: Path, console: Console) -> None:
     console.tell_seen(sum(row.seen for row in rows), len(rows))
     if missing := sum(row.probability is None for row in rows):
         console.warn(f"{missing} of {len(rows)} files have no probability; the column `reason` says why")
-    console.say(
-        f"Wrote {len(rows)} rows to {output}. They are for research only, and are not a medical test."
-    )
+    console.say(f"Wrote the results to {output}. They are for research only, and are not a medical test.")
 
 
 def find_files(path: Path) -> list[Entry]:

@@ -168,7 +168,7 @@ def test_a_training_setting_that_no_longer_exists_breaks_no_model(old_model, few
     assert "retired" not in stethos.load(tmp_path / "tuned").training
 
 
-def test_a_cough_model_of_format_1_still_gives_its_outputs(tmp_path):
+def test_a_cough_model_of_format_1_still_gives_its_outputs(tmp_path, capsys):
     before = contents(FORMAT_1 / "cough")
     covid("run", FORMAT_1 / "cough", FORMAT_1 / "cough.flac", tmp_path / "cough.csv")
     (now,), (then,) = (
@@ -177,6 +177,7 @@ def test_a_cough_model_of_format_1_still_gives_its_outputs(tmp_path):
     for column in ("probability", "label", "cough"):  # XGBoost 3.0 would misread the detector
         assert float(now[column]) == pytest.approx(float(then[column]), abs=2e-4)
     assert contents(FORMAT_1 / "cough") == before
+    assert "takes heart sounds and ticks for coughs" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("kind", ["heart", "cough"])
