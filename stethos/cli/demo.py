@@ -27,7 +27,7 @@ def demo(arguments: Namespace, console: Console) -> None:
         write_unless_different(data / path.name, path.read_bytes())
     patients = read_dataset(data, labelled=False).patients
     report = arguments.folder / "report.html"
-    # Quietly: it would say that the model has seen none of these, since it knows only the whole recordings.
+    # Quietly: it would say that no recording matches a training one, since these clips are cut from those.
     screening.screen(patients, "shipped", Destinations(report), Console(verbosity=0))
     print(
         "\nThese are real recordings from the CirCor DigiScope data set (J. Oliveira and others; ODC-By).\n"

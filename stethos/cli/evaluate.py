@@ -23,7 +23,7 @@ def register(commands: CommandLine) -> None:
     for fixed, other in (("specificity", "sensitivity"), ("sensitivity", "specificity")):
         text = f"also give the {other} at this {fixed}, such as 0.9"
         option(f"--at-{fixed}", action="append", default=[], type=_share, metavar="SHARE", help=text)
-    option("--model", help="the model behind run_model.py's outputs, for what those files do not say")
+    option("--model", help="the model that run_model.py used, to check what it was trained on")
     option("--json", action="store_true", help="print JSON in place of tables")
     option("--plots", type=Path, metavar="FOLDER", help="draw ROC, calibration and confusion plots")
 
@@ -56,7 +56,8 @@ def evaluate(arguments: Namespace, console: Console) -> None:
     for name, seen in report.seen.items():  # last, where a reader's eye is
         if seen is None:
             console.say(
-                f"{name}: these outputs do not say what their model was trained on; --model checks that"
+                f"{name}: these scores are too good if the model was trained on these patients. "
+                "The outputs do not say whether it was; to check a Stethos model, add --model MODEL"
             )
         elif seen["seen"]:
             console.warn(

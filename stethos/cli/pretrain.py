@@ -13,7 +13,7 @@ def register(commands: CommandLine) -> None:
 
 
 def pretrain(arguments: Namespace, console: Console) -> None:
-    """Train a common block on the data of the 2016 Challenge."""
+    """Pre-train an encoder on the data of the 2016 Challenge."""
     config = choose(PRESETS, arguments.preset, [*arguments.set, "pretrained="])
     from stethos.training import pretraining
 

@@ -31,11 +31,16 @@ class Console:
             write(printable(text), file=sys.stderr)
 
     def tell_seen(self, seen: int, recordings: int) -> None:
-        text = f"the model has seen {seen} of these {recordings} recordings in training"
         if seen:
-            self.warn(f"{text}. Results on them look better than they would on new patients")
+            self.warn(
+                f"the model has seen {seen} of these {recordings} recordings in training. "
+                "Results on them look better than they would on new patients"
+            )
         else:
-            self.say(text.capitalize())
+            self.say(
+                "No recording here matches one that the model was trained on. "
+                "A cut or edited copy would not be recognised."
+            )
 
     def progress(self, items: Iterable[T], title: str, unit: str, **options: Any) -> "tqdm[T]":
         from tqdm import tqdm
