@@ -7,7 +7,6 @@ from dataclasses import asdict
 
 import pytest
 
-from benchmarks.formats import CHANGED_SAMPLES
 from covid.config import Config as CoughConfig
 from stethos import load
 from stethos.audio import resample
@@ -23,32 +22,55 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+def masked(text):
+    """The figures depend on the model, and the columns' widths on the figures."""
+    return re.sub(r"\d+", "0", " ".join(text.split()))
+
+
 @pytest.fixture
 def desk(tmp_path, monkeypatch):
-    monkeypatch.chdir(save(tmp_path / "av.wav").parent)
-    (tmp_path / "mv.m4a").write_bytes(
-        CHANGED_SAMPLES["M4A (AAC), 48 kbit/s"](heart_sound(murmur_level=0.4) / 4)
-    )
+    monkeypatch.chdir(tmp_path)
     return tmp_path
 
 
-def test_the_readme(desk, model_folder, test_data, capsys):
+@pytest.fixture
+def demo(desk, capsys):
+    stethos("demo")
+    capsys.readouterr()
+
+
+def test_the_readmes_challenge_commands(desk, model_folder, test_data):
     """The `model_folder` fixture has run its train_model.py."""
     shutil.copytree(test_data, desk / "test_data")
     shutil.copytree(model_folder, desk / "model")
-    screening, training, *challenge = map(shlex.split, "".join(blocks("README.md", "sh")).splitlines())
+    training, *others = map(shlex.split, blocks("README.md", "sh")[-1].splitlines())
     assert training == ["python", "train_model.py", "training_data", "model"]
-    stethos(*screening[1:])
-    assert (desk / "out.html").exists()
-    assert [succeed(*words[1:]).stdout[:14] for words in challenge] == ["", "#Murmur scores"]
-    capsys.readouterr()
-    exec(*blocks("README.md", "python"), {})
-    assert re.fullmatch(r"Present 9\d\.\d\n", capsys.readouterr().out)
+    assert [succeed(*words[1:]).stdout[:14] for words in others] == ["", "#Murmur scores"]
 
 
-def test_screening_from_python(desk, capsys):
-    exec(*blocks("docs/screening.md", "python"), {})
-    assert capsys.readouterr().out == "record again\nAV Absent good\nMV Unknown poor\n"
+@pytest.mark.parametrize("page", ["README.md", "docs/screening.md"])
+def test_screening_prints_what_is_shown(demo, capsys, page):
+    """Three dots stand for anything."""
+    examples = blocks(page, "console")
+    assert examples
+    for example in examples:
+        command, shown = example.split("\n", 1)
+        stethos(*shlex.split(command)[2:])
+        pattern = ".*".join(re.escape(masked(part)) for part in shown.split("..."))
+        assert re.fullmatch(pattern, masked(capsys.readouterr().out))
+
+
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [
+        ("README.md", "Present refer\n"),
+        ("docs/screening.md", "record again\nAV Absent good\nMV Unknown poor\n"),
+    ],
+)
+def test_screening_from_python(demo, capsys, page, printed):
+    exec(*blocks(page, "python"), {})
+    assert capsys.readouterr().out == printed
+    assert masked(printed) in masked((ROOT / page).read_text())
 
 
 @pytest.mark.slow
