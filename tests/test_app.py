@@ -11,6 +11,7 @@ import re
 import resource
 import secrets
 import shutil
+import signal
 import socket
 import sqlite3
 import subprocess
@@ -32,12 +33,44 @@ from stethos.inference.model import HeartModel
 from stethos.web import campaign, exports, live, server
 from stethos.web.guard import MAX_UPLOAD_BYTES
 from stethos.web.store import Store, new_key
-from tests.support import RATE_HZ, ROOT, TINY, heart_sound, refusal, save, screened, stethos, with_target
+from tests.support import (
+    RATE_HZ,
+    ROOT,
+    TINY,
+    heart_sound,
+    refusal,
+    save,
+    screened,
+    status_of,
+    stethos,
+    with_target,
+)
 
 EXAMPLES = ROOT / "stethos/examples"
 SITES = ("AV", "PV", "TV", "MV")
 NO_TOKEN = {"Authorization": ""}
 HOSTILE = "=1+1,\"<b>'; DROP TABLE patients; ../é"
+
+# `stethos`, which is killed just before or after the second call of a function.
+KILLED = """
+import itertools, pkgutil, signal, sys
+from stethos.cli.main import main
+
+owner, name, when, *arguments = sys.argv[1:]
+function, calls = getattr(pkgutil.resolve_name(owner), name), itertools.count(1)
+
+def killing(*given):
+    is_due = next(calls) == 2
+    if is_due and when == "before":
+        signal.raise_signal(signal.SIGKILL)
+    answer = function(*given)
+    if is_due:
+        signal.raise_signal(signal.SIGKILL)
+    return answer
+
+setattr(pkgutil.resolve_name(owner), name, killing)
+main(arguments)
+"""
 
 
 def wav(sound):
@@ -544,6 +577,62 @@ def test_what_was_saved_survives_a_kill_and_no_log_has_the_token(tmp_path):
         second.call("POST", "quit")
         assert second.process.wait(10) == 0
     assert not any(second.token.encode() in content for content in stored_files(tmp_path).values())
+
+
+def listed_audio(app):
+    """What the app can show and delete."""
+    patients = [app.call("GET", f"patients/{row['key']}") for row in app.call("GET", "patients")]
+    return sorted(
+        app.request("GET", f"/api/patients/{patient['key']}/recordings/{recording['key']}").content
+        for patient in patients
+        for recording in patient["recordings"]
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("owner", "function", "when", "patients"),
+    [
+        ("stethos.web.store:Store", "write_audio", "after", 0),
+        ("pathlib:Path", "replace", "before", 0),  # a half-written file
+        ("stethos.web.store:Tables", "put_result", "after", 1),
+    ],
+)
+def test_a_kill_while_adding_leaves_only_audio_that_the_app_lists(tmp_path, owner, function, when, patients):
+    command = ["serve", tmp_path, "--add", EXAMPLES, "--no-browser", "--port=0"]
+    killed = subprocess.run([sys.executable, "-c", KILLED, owner, function, when, *command], timeout=120)
+    assert killed.returncode == -signal.SIGKILL
+    left = len(stored_files(tmp_path / "audio"))
+    with serving(tmp_path) as app:
+        assert len(app.call("GET", "patients")) == len(list((tmp_path / "audio").iterdir())) == patients
+        assert sorted(stored_files(tmp_path / "audio").values()) == listed_audio(app)
+        assert len(listed_audio(app)) < left
+        stethos(*command)
+        assert listed_audio(app) == sorted(path.read_bytes() for path in EXAMPLES.glob("*.flac"))
+
+
+def test_ctrl_c_just_after_a_patient_is_added_keeps_their_audio(tmp_path, monkeypatch):
+    class Interrupted(sqlite3.Connection):
+        def commit(self):
+            super().commit()
+            if self.total_changes:
+                raise KeyboardInterrupt
+
+    with serving(tmp_path) as app:
+        monkeypatch.setattr(sqlite3, "connect", Interrupted)
+        assert status_of("serve", tmp_path, "--add", EXAMPLES, "--no-browser") != 0
+        assert len(app.call("GET", "patients")) == 1
+        assert sorted(stored_files(tmp_path / "audio").values()) == listed_audio(app) != []
+
+
+def test_audio_outlasts_a_database_from_an_older_backup(tmp_path, capsys):
+    with serving(tmp_path) as app:
+        backup = (tmp_path / "stethos.sqlite").read_bytes()
+        new_patient(app, ("TV", murmur()))
+        (tmp_path / "stethos.sqlite").write_bytes(backup)
+        stethos("serve", tmp_path, "--no-browser")
+    assert "does not list 1 of the audio files" in capsys.readouterr().err
+    assert [*stored_files(tmp_path / "audio").values()] == [murmur()]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it limits the size of another process's files")

@@ -18,6 +18,10 @@ EXPOSED = (
     "other computers can reach the app at {host}, with no encryption. Anyone on the network can see the "
     "recordings and the token as they pass, and with the token can read, change and delete every patient"
 )
+UNLISTED = (
+    "the database does not list {count} of the audio files, such as {first}. It may be from an older backup. "
+    "The files are kept, but the app cannot show or delete them"
+)
 
 
 def register(commands: CommandLine) -> None:
@@ -60,6 +64,8 @@ def serve(arguments: Namespace, console: Console) -> None:
     if find_tables(folder) or any(folder.glob("*.hea")):
         raise StethosError(f"{folder}: it is a data folder; to bring its patients in, put --add before it")
     campaign = Campaign(Store(folder), model)
+    if unlisted := campaign.store.unlisted_audio():
+        console.warn(UNLISTED.format(count=len(unlisted), first=unlisted[0]))
     for data in arguments.add:
         _add(campaign, data, console)
     if arguments.shortcut:

@@ -16,7 +16,7 @@ from stethos.web import exports, live
 from stethos.web.campaign import DETAILS, Campaign
 from stethos.web.files import NamedBytes, last_part
 from stethos.web.guard import MAX_UPLOAD_BYTES
-from stethos.web.store import Review
+from stethos.web.store import KEY, Review
 
 LONGEST_NOTE = 10_000
 AGE = "In years, or a group such as Child"
@@ -79,8 +79,8 @@ async def _body(request: Request) -> bytes:
 
 TheCampaign = Annotated[Campaign, Depends(_campaign)]
 Audio = Annotated[bytes, Depends(_body)]
-PatientKey = Annotated[str, Path(pattern="^[0-9a-f]{32}$", description="The patient's `key`")]
-RecordingKey = Annotated[str, Path(pattern="^[0-9a-f]{32}$", description="32 hexadecimal digits")]
+PatientKey = Annotated[str, Path(pattern=f"^{KEY}$", description="The patient's `key`")]
+RecordingKey = Annotated[str, Path(pattern=f"^{KEY}$", description="32 hexadecimal digits")]
 
 router = APIRouter(
     prefix="/api",

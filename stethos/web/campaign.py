@@ -82,12 +82,12 @@ class Campaign:
     def delete_patient(self, key: str) -> None:
         with self.store.writing() as tables:
             tables.delete_patient(tables.patient(key).key)
-        self.store.remove_deleted_audio()
+        self.store.tidy()
 
     def add_recording(self, patient: str, key: str, name: str, site: str | None, content: bytes) -> None:
         """The caller chooses the key, so that sending a recording again changes nothing."""
         recording = _new_recording(patient, key, name, site, content)
-        with self.store.writing() as tables:
+        with self.store.adding([recording]) as tables:
             tables.patient(patient)
             if tables.knows_recording(key):
                 return
@@ -114,7 +114,7 @@ class Campaign:
             tables.delete_recording(_find(tables, patient, key))
             tables.delete_results(patient)  # other models' too, which name the recording and rest on it
             self._screen(tables, patient)
-        self.store.remove_deleted_audio()
+        self.store.tidy()
 
     def recording_path(self, patient: str, key: str) -> Path:
         with self.store.reading() as tables:
@@ -150,7 +150,7 @@ class Campaign:
             for listed in source.recordings
             for name, content in file_contents(listed)
         ]
-        with self.store.writing() as tables:
+        with self.store.adding([recording for recording, _, _ in copies]) as tables:
             if namesake := tables.key_of(patient_key(patient.id)):
                 stored = {recording.sha256 for recording in tables.recordings(namesake)}
                 if all(recording.sha256 in stored for recording, _, _ in copies):
@@ -184,7 +184,6 @@ class Campaign:
     def _put_recording(self, tables: Tables, recording: StoredRecording, content: bytes | None) -> None:
         """The file goes first, so that the database never lists one that is only half on the disk."""
         if content is not None:
-            tables.on_failure.callback(self.store.discard_audio, recording)
             self.store.write_audio(recording, content)
         tables.put_recording(recording)
 

@@ -3,11 +3,12 @@
 import errno
 import json
 import os
+import re
 import secrets
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +24,7 @@ RESERVE_BYTES = 5 * MEGABYTE  # left free, since even deleting a patient needs r
 WAIT_FOR_WRITER_S = 120
 DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_WRITE")  # SQLite reports a used-up quota as a failed write
 OWNER_ONLY_FOLDER, OWNER_ONLY_FILE = 0o700, 0o600
+KEY = "[0-9a-f]{32}"
 
 Json = dict[str, Any]
 
@@ -95,15 +97,16 @@ class Store:
 
     def __init__(self, folder: Path):
         self.folder, self.audio, self.access = folder, folder / "audio", folder / "access"
+        self._unfinished = folder / "unfinished"  # an empty marker for each recording that is being added
         with naming(folder):
             folder.mkdir(OWNER_ONLY_FOLDER, parents=True, exist_ok=True)
             (folder / DATABASE).touch(OWNER_ONLY_FILE)
             with self.writing() as tables:
                 tables.create_or_check()
-                for part in (self.audio, self.access):
+                for part in (self.audio, self.access, self._unfinished):
                     part.mkdir(OWNER_ONLY_FOLDER, exist_ok=True)
                 self.secret = self._secret()
-            self.remove_deleted_audio()  # in case the last run was killed halfway through a deletion
+            self.tidy()  # in case the last run was killed halfway through a change
 
     def _secret(self) -> str:
         path = self.access / "secret"
@@ -123,20 +126,30 @@ class Store:
             yield tables
 
     @contextmanager
+    def adding(self, recordings: Sequence[StoredRecording]) -> Iterator["Tables"]:
+        """As `writing`, for a block that writes the audio of these recordings."""
+        try:
+            with self.writing() as tables:
+                yield tables
+        except BaseException:  # Ctrl-C too. It may come just after the commit, so the database decides.
+            with suppress(StorageError):
+                self.tidy()
+            raise
+        for recording in recordings:
+            with suppress(OSError):
+                self._marker(recording).unlink()
+
+    @contextmanager
     def _transaction(self, begin: str) -> Iterator["Tables"]:
         try:
-            with (
-                closing(sqlite3.connect(self.folder / DATABASE, WAIT_FOR_WRITER_S)) as connection,
-                ExitStack() as on_failure,
-            ):
+            with closing(sqlite3.connect(self.folder / DATABASE, WAIT_FOR_WRITER_S)) as connection:
                 connection.row_factory = sqlite3.Row
                 # Deleted rows are overwritten. A write-ahead log would keep copies of them, so there is none.
                 for setting in ("foreign_keys = ON", "secure_delete = ON", "synchronous = EXTRA"):
                     connection.execute(f"PRAGMA {setting}")
                 connection.execute(begin)
-                yield Tables(connection, on_failure)
+                yield Tables(connection)
                 connection.commit()  # otherwise, closing rolls back
-                on_failure.pop_all()
         except sqlite3.DatabaseError as error:
             full = isinstance(error, sqlite3.OperationalError) and error.sqlite_errorname in DISK_FULL
             raise (_disk_full() if full else StorageError(f"{DATABASE} cannot be used: {error}")) from error
@@ -144,12 +157,18 @@ class Store:
     def path(self, recording: StoredRecording) -> Path:
         return self.audio / recording.file
 
+    def _marker(self, recording: StoredRecording) -> Path:
+        return self._unfinished / f"{recording.patient}-{recording.key}"
+
     def write_audio(self, recording: StoredRecording, content: bytes) -> None:
+        """Only within `adding`. The marker goes first, so that `tidy` finds whatever a kill leaves."""
         path = self.path(recording)
         if shutil.disk_usage(self.folder).free < len(content) + RESERVE_BYTES:
             raise _disk_full()
         try:
-            with naming(path.parent):
+            with naming(self.folder):
+                self._marker(recording).touch(OWNER_ONLY_FILE)
+                _sync_folder(self._unfinished)
                 path.parent.mkdir(OWNER_ONLY_FOLDER, exist_ok=True)
             write_private(path, content)
         except StethosError as error:
@@ -160,21 +179,39 @@ class Store:
         _sync_folder(path.parent)
         _sync_folder(self.audio)
 
-    def discard_audio(self, recording: StoredRecording) -> None:
-        """Remove a file that never got into the database."""
-        with suppress(OSError):
-            self.path(recording).unlink()
-            self.path(recording).parent.rmdir()
+    def tidy(self) -> None:
+        """Remove the audio of what was deleted, and of what was never added to the end.
 
-    def remove_deleted_audio(self) -> None:
-        with self.writing() as tables:
+        Other audio stays even if it has no row: beside a database from an older backup, it is the only copy.
+        """
+        with self.writing() as tables:  # so nobody is adding anything now
             for key, name in tables.audio_to_remove():
-                path = self.audio / name
-                try:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-                except OSError as error:
-                    raise StorageError(f"{path} could not be deleted: {error.strerror}") from error
+                _remove(self.audio / name)
                 tables.audio_is_removed(key)
+            for marker in self._unfinished.glob("*"):
+                if not re.fullmatch(f"{KEY}-{KEY}", marker.name):
+                    continue
+                patient, key = marker.name.split("-")
+                if not tables.knows_recording(key):
+                    for path in (self.audio / patient).glob(f"*{key}*"):  # a half-written file too
+                        _remove(path)
+                    with suppress(OSError):  # unless the patient has other recordings
+                        (self.audio / patient).rmdir()
+                _remove(marker)
+
+    def unlisted_audio(self) -> list[Path]:
+        """The recordings on the disk that the database does not know."""
+        with self.writing() as tables:
+            keys = tables.recording_keys()
+            paths = self.audio.glob("*/*")
+            return sorted(path for path in paths if re.fullmatch(KEY, path.stem) and path.stem not in keys)
+
+
+def _remove(path: Path) -> None:
+    try:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    except OSError as error:
+        raise StorageError(f"{path} could not be deleted: {error.strerror}") from error
 
 
 def write_private(path: Path, content: bytes) -> None:
@@ -200,9 +237,8 @@ def _sync_folder(folder: Path) -> None:
 class Tables:
     """The database within one transaction. schema.sql describes the columns."""
 
-    def __init__(self, connection: sqlite3.Connection, on_failure: ExitStack):
+    def __init__(self, connection: sqlite3.Connection):
         self._execute = connection.execute
-        self.on_failure = on_failure  # what to undo outside the database
 
     def create_or_check(self) -> None:
         if not self._execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -242,6 +278,9 @@ class Tables:
     def recordings(self, patient: str) -> list[StoredRecording]:
         rows = self._execute("SELECT * FROM recordings WHERE patient = ? ORDER BY rowid", [patient])
         return [StoredRecording(**row) for row in rows]
+
+    def recording_keys(self) -> set[str]:
+        return {row["key"] for row in self._execute("SELECT key FROM recordings")}
 
     def knows_recording(self, key: str) -> bool:
         query = "SELECT 1 FROM recordings WHERE key = :key UNION SELECT 1 FROM deleted WHERE key = :key"
