@@ -32,7 +32,7 @@ from stethos.inference.decisions import UNCLEAR, Decider
 from stethos.inference.model import HeartModel
 from stethos.web import campaign, exports, live, server
 from stethos.web.guard import MAX_UPLOAD_BYTES
-from stethos.web.store import Store, new_key
+from stethos.web.store import SCHEMA_VERSION, Store, new_key
 from tests.support import (
     RATE_HZ,
     ROOT,
@@ -369,10 +369,33 @@ def test_a_deleted_recording_stays_in_no_other_models_result(tmp_path):
     assert b"Quintela" not in b"".join(stored_files(tmp_path).values())
 
 
-def test_files_of_two_people_get_a_warning(app):
+@pytest.mark.parametrize(
+    ("first", "second", "warning"),
+    [
+        ("49678_AV.flac", "9979_AV.flac", "show different patients, 49678 and 9979"),
+        ("mitral_ana.flac", "mitral_ben.flac", "may mean different patients"),
+        ("1001_AV.flac", "1002_MV.flac", "may mean different patients"),
+        ("ana.flac", "ben.flac", "do not show"),
+        ("ana_AV.flac", "ana_MV.flac", None),
+        ("AV 10-15-00.wav", "AV 10-16-30 (with noise suppression).wav", None),
+        ("AV 10-15-00.wav", "rec001.flac", None),
+    ],
+)
+def test_files_that_may_be_two_peoples_get_a_warning(app, first, second, warning):
     key = new_patient(app)["key"]
-    app.upload(key, healthy("AV"), name="49678_AV.flac")
-    assert "different patients" in app.upload(key, murmur(), name="9979_AV.flac").json()["view"]["lines"][-1]
+    assert app.upload(key, healthy("AV"), name=first).json()["warning"] is None
+    shown = app.upload(key, murmur(), name=second).json()["warning"]
+    assert warning in shown if warning else shown is None
+
+
+def test_a_data_folder_says_whose_its_files_are(app, tmp_path):
+    for name, site in (("first.flac", "AV"), ("second.flac", "MV")):
+        (tmp_path / name).write_bytes(healthy(site))
+    (tmp_path / "labels.csv").write_text("file,patient\nfirst.flac,listed\nsecond.flac,listed\n")
+    stethos("serve", app.folder, "--add", tmp_path, "--no-browser")
+    key = app.call("GET", "patients")[0]["key"]
+    assert app.call("POST", f"patients/{key}/screen")["warning"] is None
+    assert "different patients" in app.upload(key, murmur(), name="ben.flac").json()["warning"]
 
 
 def test_an_id_is_one_persons_however_it_is_typed(app):
@@ -547,9 +570,10 @@ def test_a_newer_or_damaged_database_is_refused_and_left_alone(tmp_path):
     assert (tmp_path / "stethos.sqlite").read_bytes() == b"something else" * 100
 
 
-def test_a_folder_of_version_1_opens_with_its_results_as_they_were(tmp_path):
-    """Its synthetic patients were screened by an earlier model. Never make this fixture again."""
-    with serving(shutil.copytree(ROOT / "tests/app-1", tmp_path / "old")) as app:
+@pytest.mark.parametrize("version", range(1, SCHEMA_VERSION + 1))
+def test_a_folder_of_each_version_opens_with_its_results_as_they_were(tmp_path, version):
+    """Their synthetic patients were screened by an earlier model. Never make these fixtures again."""
+    with serving(shutil.copytree(ROOT / f"tests/app-{version}", tmp_path / "old")) as app:
         rows = {row["patient"]: row for row in app.call("GET", "patients")}
         steps = {id_: row.get("step") for id_, row in rows.items()}
         assert steps == {"S1": "refer", "S2": "record more sites", "S3": "record again", "Zoë 4": None}
@@ -562,6 +586,8 @@ def test_a_folder_of_version_1_opens_with_its_results_as_they_were(tmp_path):
         assert (new["result"]["model"], new["result"]["murmur"]) == (load().id, "Present")
         assert [earlier["result"] for earlier in new["earlier_results"]] == [renamed["result"]]
         assert new["review"] == old["review"]
+        assert len(app.upload(old["key"], healthy("AV"), site="AV").json()["recordings"]) == 2
+        stethos("serve", app.folder, "--no-browser")  # a second start upgrades nothing twice
 
 
 @pytest.mark.slow

@@ -198,6 +198,27 @@ def test_a_dropped_file_goes_to_the_marked_site_and_a_patient_can_be_corrected_a
 
 
 @pytest.mark.slow
+def test_files_with_unclear_names_get_a_warning_until_someone_has_checked_them(page, app):
+    def add(name, example):
+        file = {"name": name, "mimeType": "audio/flac", "buffer": (EXAMPLES / example).read_bytes()}
+        page.locator("#files").set_input_files(file)
+        expect(page.locator("#saved")).to_contain_text(name)
+
+    open_new_patient(page, app, "mixed up")
+    warning = page.locator("#result").get_by_text("may mean different patients")
+    add("mitral_ana.flac", "49678_MV.flac")
+    add("mitral_ben.flac", "9979_MV.flac")
+    expect(warning).to_be_in_viewport()
+    page.emulate_media(media="print")
+    expect(warning).to_be_visible()
+    page.emulate_media(media="screen")
+    button(page, "They are all this patient's").click()
+    expect(warning).to_be_hidden()
+    add("mitral_eva.flac", "49719_MV.flac")
+    expect(warning).to_be_visible()
+
+
+@pytest.mark.slow
 def test_a_recording_outlasts_a_killed_server_and_a_closed_tab(page, microphone, tmp_path):
     microphone.write_bytes(as_microphone(EXAMPLES / "9979_TV.flac"))
     with serving(tmp_path) as first:

@@ -64,6 +64,10 @@ class NewReview(BaseModel):
     revision: int = Field(description="The review's `revision` when you read it: 0 if there was none")
 
 
+class Confirmation(BaseModel):
+    recordings: list[str] = Field(description="The keys of the recordings that you have checked")
+
+
 class NewSite(BaseModel):
     site: str | None = Field(max_length=40, description=SITE)
 
@@ -137,7 +141,7 @@ def add_patient(campaign: TheCampaign, new: NewPatient) -> Response:
 
 @router.get("/patients/{key}", tags=["Patients"])
 def read_patient(campaign: TheCampaign, key: PatientKey) -> Response:
-    """A patient's `details`, `recordings`, `review` and stored `result`. `view` is for the app's own page."""
+    """A patient's `details`, `recordings`, `review`, stored `result` and any `warning` about their files."""
     return _json(campaign.patient(key))
 
 
@@ -181,6 +185,13 @@ def add_recording(
     """Store a recording and screen the patient. Choose a random key for it: then a retry is safe."""
     site = site or site_in(pathlib.Path(last_part(name))) or default_site
     campaign.add_recording(key, recording, name, site, content)
+    return _json(campaign.patient(key))
+
+
+@router.post("/patients/{key}/confirm", tags=["Recordings"])
+def confirm_recordings(campaign: TheCampaign, key: PatientKey, checked: Confirmation) -> Response:
+    """Say that these recordings are this patient's, whatever their names show. That ends the `warning`."""
+    campaign.confirm_recordings(key, checked.recordings)
     return _json(campaign.patient(key))
 
 

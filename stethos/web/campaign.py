@@ -2,12 +2,10 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from stethos import audio
-from stethos.datasets.loose_files import sort_into_patients
 from stethos.datasets.rows import patient_id, patient_key
 from stethos.datasets.sites import usual_spelling
 from stethos.datasets.table import LONGEST_ID
@@ -20,6 +18,7 @@ from stethos.report import words
 from stethos.report.view import patient_row, patient_view
 from stethos.types import Demographics, Murmur, Patient, Recording
 from stethos.web.files import file_contents, last_part
+from stethos.web.mix_ups import mix_up_warning
 from stethos.web.store import (
     Conflict,
     Json,
@@ -54,6 +53,7 @@ class Campaign:
                 {name: getattr(recording, name) for name in ("key", "name", "site", "created")}
                 for recording in recordings
             ],
+            "warning": mix_up_warning(recordings),
             "review": asdict(review),
             "result": results[0].result | named if results else None,
             "screened": results[0].created if results else None,
@@ -109,6 +109,11 @@ class Campaign:
             tables.put_recording(replace(_find(tables, patient, key), site=usual_spelling(site)))
             self._screen(tables, patient)
 
+    def confirm_recordings(self, patient: str, keys: Sequence[str]) -> None:
+        with self.store.writing() as tables:
+            for key in keys:
+                tables.put_recording(replace(_find(tables, patient, key), confirmed=True))
+
     def delete_recording(self, patient: str, key: str) -> None:
         with self.store.writing() as tables:
             tables.delete_recording(_find(tables, patient, key))
@@ -158,7 +163,7 @@ class Campaign:
                 raise Conflict("this id is already in use, with other recordings")
             self._put_patient(tables, patient)
             for recording, content, _ in copies:
-                self._put_recording(tables, recording, content)
+                self._put_recording(tables, replace(recording, confirmed=True), content)
             if source.labels.murmur or source.labels.outcome:
                 review = Review(
                     source.labels.murmur,
@@ -200,7 +205,6 @@ class Campaign:
         for judged, name in zip(as_json["recordings"], names, strict=True):
             judged["file"] = name
         view = patient_view(result) | {"model_notes": words.notes(self.model, result.person.adult)}
-        view["lines"] = [*view["lines"], *_mixed_names(names)]
         tables.put_result(key, StoredResult(result.model, now(), patient_row(result), as_json), view)
         return result
 
@@ -210,15 +214,6 @@ def _with_names(result: PatientResult, names: Sequence[str]) -> PatientResult:
     recordings = [replace(judged, name=name) for judged, name in zip(result.recordings, names, strict=True)]
     errors = [f"{judged.name}: {judged.reason}" for judged in recordings if judged.error]
     return replace(result, recordings=recordings, error="; ".join(errors) or None)
-
-
-def _mixed_names(names: Sequence[str]) -> list[str]:
-    """A warning, where someone has added files such as 2530_AV.wav and 9979_AV.wav to one patient."""
-    with suppress(StethosError):  # the names are unclear, and then the user's word holds
-        first, *others = sort_into_patients([Path(name) for name in names])
-        if others:
-            return [f"Check the files: their names show different patients, {first.id} and {others[0].id}."]
-    return []
 
 
 def _checked_id(text: str) -> str:

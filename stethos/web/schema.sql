@@ -1,4 +1,4 @@
--- Version 1. Keys are 32 hexadecimal digits, and times are ISO 8601 in UTC.
+-- Version 2. Keys are 32 hexadecimal digits, and times are ISO 8601 in UTC.
 
 CREATE TABLE patients (
     key TEXT PRIMARY KEY,
@@ -16,7 +16,8 @@ CREATE TABLE recordings (
     suffix TEXT NOT NULL,            -- the file is audio/PATIENT/KEY.SUFFIX
     site TEXT,
     sha256 TEXT NOT NULL,
-    created TEXT NOT NULL
+    created TEXT NOT NULL,
+    confirmed INTEGER NOT NULL       -- 1 if a data folder or the user said whose it is, whatever its name shows
 );
 CREATE INDEX recordings_by_patient ON recordings (patient);
 

@@ -18,7 +18,8 @@ from stethos.errors import StethosError, naming
 from stethos.io.files import MEGABYTE, write_file
 
 DATABASE = "stethos.sqlite"
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+UPGRADES = {2: "ALTER TABLE recordings ADD COLUMN confirmed INTEGER NOT NULL DEFAULT 0"}  # to each version
 APPLICATION_ID = 0x53544554  # "STET"
 RESERVE_BYTES = 5 * MEGABYTE  # left free, since even deleting a patient needs room for SQLite's journal
 WAIT_FOR_WRITER_S = 120
@@ -67,6 +68,7 @@ class StoredRecording:
     site: str | None
     sha256: str
     created: str = field(default_factory=now)
+    confirmed: bool = False
 
     @property
     def file(self) -> str:
@@ -102,7 +104,7 @@ class Store:
             folder.mkdir(OWNER_ONLY_FOLDER, parents=True, exist_ok=True)
             (folder / DATABASE).touch(OWNER_ONLY_FILE)
             with self.writing() as tables:
-                tables.create_or_check()
+                tables.create_or_upgrade()
                 for part in (self.audio, self.access, self._unfinished):
                     part.mkdir(OWNER_ONLY_FOLDER, exist_ok=True)
                 self.secret = self._secret()
@@ -240,7 +242,7 @@ class Tables:
     def __init__(self, connection: sqlite3.Connection):
         self._execute = connection.execute
 
-    def create_or_check(self) -> None:
+    def create_or_upgrade(self) -> None:
         if not self._execute("SELECT 1 FROM sqlite_master").fetchone():
             statement = ""
             for line in Path(__file__).with_name("schema.sql").read_text().splitlines(keepends=True):
@@ -252,8 +254,13 @@ class Tables:
             self._execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
         if self._execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise StethosError(f"its {DATABASE} is not a database of Stethos")
-        if self._execute("PRAGMA user_version").fetchone()[0] > SCHEMA_VERSION:
+        (version,) = self._execute("PRAGMA user_version").fetchone()
+        if version > SCHEMA_VERSION:
             raise StethosError("a newer Stethos wrote this folder; upgrade Stethos to open it")
+        for newer, statement in UPGRADES.items():
+            if newer > version:
+                self._execute(statement)
+                self._execute(f"PRAGMA user_version = {newer}")
 
     def patient(self, key: str) -> StoredPatient:
         query = "SELECT key, id, details, revision, created FROM patients WHERE key = ?"

@@ -72,7 +72,8 @@ function showResult() {
   markSites(stateOf);
   const isWaiting = unsaved().length > 0;
   const hasEverySite = Object.keys(SITES).every((site) => stateOf(site) === "good");
-  byId("finished").hidden = recorder.isRecording() || isWaiting || !hasEverySite || patient.view.step === "record again";
+  const isSettled = hasEverySite && !patient.warning && !["record again", "not clear"].includes(patient.view?.step);
+  byId("finished").hidden = recorder.isRecording() || isWaiting || !isSettled;
   const isDelayed = unsaved().some((item) => item.problem);
   const source = JSON.stringify([{ ...patient, view: null }, isWaiting, isDelayed, recorder.isRecording(), server.model]);
   if (source === drawn) return; // drawing again would stop the sound
@@ -83,7 +84,7 @@ function showResult() {
   const isComplete = patient.view && (!isWaiting || (isDelayed && patient.view.step === "refer"));
   const focused = document.activeElement;
   if (isComplete) {
-    const extra = [modelNotice(), review.card, printedReview()];
+    const extra = [mixUpNotice(), modelNotice(), review.card, printedReview()];
     const made = `Screened on ${dateAndTime(patient.screened)} by model ${patient.result.model}.`;
     const age = /\d/.test(patient.details.age) ? `Age ${patient.details.age} · ` : ""; // the view has only its group
     const view = { ...patient.view, person: age + patient.view.person };
@@ -105,6 +106,23 @@ const NOT_STARTED = {
 };
 const SAVING = { headline: "Saving…", lines: [] };
 const DELAYED = { headline: "No result yet", lines: ["The result comes when every recording has been saved."] };
+
+function mixUpNotice() {
+  if (!patient.warning) return null;
+  const checked = { recordings: patient.recordings.map(({ key }) => key) };
+  const onclick = () =>
+    attempt(async () => {
+      changed(await call("POST", `patients/${patient.key}/confirm`, checked));
+      byId("patient-title").focus();
+    });
+  return html(
+    "p",
+    { id: "mix-up", class: "problem" },
+    html("strong", {}, patient.warning),
+    html("span", {}, "The result rests on all of them. Delete any file that is not this patient's."),
+    html("button", { type: "button", class: "screen-only", onclick }, "They are all this patient's"),
+  );
+}
 
 /** A stored result stays as its own model gave it, until someone asks for a new one. */
 function modelNotice() {
@@ -182,7 +200,7 @@ outbox.events.addEventListener("saved", ({ detail: { item, patient: saved } }) =
   const place = item.isFile && stored?.site ? `, as the ${siteName(stored.site)}` : "";
   byId("saved").textContent = stored ? `Saved ${item.name}${place}.` : `${item.name} was saved before.`;
   if (recorder.isRecording()) return;
-  byId("announcement").textContent = saved.view?.headline ?? "";
+  byId("announcement").textContent = [saved.view?.headline, saved.warning].filter(Boolean).join(". ");
   if (!item.problem) chooseNext(); // after a delay, the stethoscope is already at the place that is marked
 });
 outbox.events.addEventListener("refused", ({ detail: { item, message } }) => {

@@ -72,7 +72,7 @@ export function stop() {
   showState();
 }
 
-/** The name keeps the warning about processing, for whoever reviews the recording later. */
+/** The name keeps the warning about processing, for whoever reviews it later. mix_ups.py knows this form. */
 function recordingName(site, processing) {
   const time = new Date().toTimeString().slice(0, 8).replaceAll(":", "-");
   return `${site} ${time}${processing.length ? ` (with ${processing.join(", ")})` : ""}.wav`;
