@@ -15,11 +15,13 @@ import safetensors.numpy
 from scipy.io import wavfile
 
 from covid.cli import main as covid_main
+from stethos import load
 from stethos.cli.main import main
 from stethos.datasets.folders import read_dataset
 from stethos.datasets.noises import band_noise
 from stethos.datasets.synthetic import Heart, auscultate
-from stethos.inference.rules import Target
+from stethos.inference.session import Session
+from stethos.types import target_feature
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -114,13 +116,25 @@ def heart_sound(seed=0, seconds=10, per_minute=95, **traits):
     return auscultate(np.random.default_rng(seed), Heart(per_minute, **traits), seconds, RATE_HZ)[0]
 
 
-def with_target(result, name):
-    """A patient's result, as if its model had flagged a target of this name in every recording."""
+def with_target(monkeypatch, name, **changes):
+    """The shipped model, with a target whose probability is 5% for each second. It is flagged from 50%."""
+    predict, shipped = Session.predict, load()
 
-    def flagged(part):
-        return replace(part, verdict=replace(part.verdict, targets={name: Target(0.91, True)}))
+    def by_length(session, waveform, person):
+        prediction = predict(session, waveform, person)
+        target = {target_feature(name): round(0.05 * len(waveform.samples) / waveform.rate_hz, 3)}
+        return replace(prediction, probabilities=prediction.probabilities | target)
 
-    return replace(flagged(result), recordings=[*map(flagged, result.recordings)])
+    monkeypatch.setattr(Session, "predict", by_length)
+    return replace(shipped, decider=replace(shipped.decider, targets={name: 0.5}, **changes))
+
+
+def write_target_patients(folder):
+    """For `with_target`: one patient of each answer."""
+    sounds = {"no": heart_sound(seconds=8), "silent": np.zeros(20_000), "yes": heart_sound(seconds=18)}
+    rows = [f"{save(folder / f'{id_}_AV.wav', sound).name},{id_}" for id_, sound in sounds.items()]
+    (folder / "labels.csv").write_text("\n".join(["file,patient", *rows]))
+    return folder
 
 
 def covid(*arguments, settings=()):

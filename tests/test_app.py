@@ -29,7 +29,6 @@ from benchmarks.app_client import serving
 from stethos import StethosError, audio, load
 from stethos.datasets.folders import read_dataset
 from stethos.inference.decisions import UNCLEAR, Decider
-from stethos.inference.model import HeartModel
 from stethos.web import campaign, exports, live, server
 from stethos.web.guard import MAX_UPLOAD_BYTES
 from stethos.web.store import SCHEMA_VERSION, Store, new_key
@@ -336,11 +335,9 @@ def test_a_patient_takes_only_so_many_recordings(tmp_path, monkeypatch):
 
 
 def test_a_models_own_targets_reach_the_page_the_list_and_the_table(tmp_path, monkeypatch):
-    screen = HeartModel.screen_patient
-    monkeypatch.setattr(HeartModel, "screen_patient", lambda *given: with_target(screen(*given), "AS"))
-    patients = campaign.Campaign(Store(tmp_path), load())
+    patients = campaign.Campaign(Store(tmp_path), with_target(monkeypatch, "AS"))
     key = patients.add_patient("stenosis", {})
-    patients.add_recording(key, new_key(), "", "AV", healthy("AV"))
+    patients.add_recording(key, new_key(), "", "AV", wav(heart_sound(seconds=18.2)))
     view = patients.patient(key)["view"]
     assert "AS: flagged. Probability: 91%." in view["lines"]
     assert ["AS", "91%, flagged"] in view["recordings"][0]["facts"]

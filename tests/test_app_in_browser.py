@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.app_client import CHROMIUM, as_microphone, launch_chromium, serving
 from tests.browsers import FIREFOX_SETTINGS, firefox
-from tests.support import ROOT, save, screened
+from tests.support import ROOT, save, screened, stethos, with_target, write_target_patients
 
 EXAMPLES = ROOT / "stethos/examples"
 HOSTILE = '<img src=x onerror="document.title=1">'
@@ -301,6 +301,20 @@ def test_the_next_patient_is_not_offered_while_a_recording_has_to_be_made_again(
     page.locator("#files").set_input_files(save(tmp_path / "neck_Phc.wav", np.zeros(20_000)))
     expect(page.locator(".headline")).to_have_text("Record again")
     expect(page.get_by_role("link", name="Next patient")).to_be_hidden()
+
+
+@pytest.mark.slow
+def test_a_model_of_targets_alone_lists_what_it_flagged(page, monkeypatch, tmp_path):
+    with_target(monkeypatch, "AS", tasks=("beats",)).save(tmp_path / "model")
+    data, model = write_target_patients(tmp_path / "data"), f"--model={tmp_path / 'model'}"
+    with serving(tmp_path / "app", model) as app:
+        stethos("serve", app.folder, model, "--add", data, "--no-browser")
+        app.call("POST", "patients", {"id": "waiting"})
+        page.goto(app.link)
+        expect(page.locator("tbody .step")).to_have_text(["No result", "Flagged", "Not clear", "Not flagged"])
+        button(page, "1 Not flagged").click()
+        page.locator("tbody tr").click()
+        expect(page.locator(".headline")).to_have_text("AS not flagged")
 
 
 def test_a_denied_or_missing_microphone_gets_advice(page, app):

@@ -16,7 +16,7 @@ from stethos.report import evidence
 from stethos.report.page import write_report
 from stethos.report.view import patient_view
 from tests.browsers import printed_pages
-from tests.support import RATE_HZ, ROOT, heart_sound, save, status_of, with_target
+from tests.support import RATE_HZ, ROOT, heart_sound, save, status_of, with_target, write_target_patients
 
 MARKUP = '</script><img src=x onerror="document.title=1"> & José'
 SITES = ["AV", "PV", "TV", "MV"]
@@ -92,14 +92,53 @@ def test_the_list_counts_filters_searches_and_opens(blank, model, results, tmp_p
     assert blank.locator("img").count() == 0
 
 
-def test_a_models_own_targets_show_in_the_list_and_for_each_recording(blank, model, results, tmp_path):
-    write_report(tmp_path / "report.html", [results["none"], with_target(results["more"], MARKUP)], model)
+def test_a_models_own_targets_show_in_the_list_and_for_each_recording(blank, monkeypatch, tmp_path):
+    model = with_target(monkeypatch, MARKUP)
+    lengths_s = {"clear": 8, "partial": 18.2}
+    results = [
+        model.screen([(heart_sound(seconds=seconds), RATE_HZ)], patient=id_)
+        for id_, seconds in lengths_s.items()
+    ]
+    write_report(tmp_path / "report.html", results, model)
     blank.goto((tmp_path / "report.html").as_uri())
     blank.get_by_role("searchbox").fill("flagged")
     assert listed(blank) == ["partial"]
     blank.get_by_text(f"{MARKUP} flagged").click()
     expect(blank.locator(".findings")).to_contain_text(f"{MARKUP}: flagged. Probability: 91%.")
     expect(blank.locator(".recording dl")).to_contain_text(f"{MARKUP}91%, flagged")
+
+
+def test_a_model_of_targets_alone_lists_what_it_flagged(blank, monkeypatch, tmp_path):
+    with_target(monkeypatch, "AS", tasks=("beats",)).save(tmp_path / "model")
+    data, report = write_target_patients(tmp_path / "data"), tmp_path / "report.html"
+    assert status_of("screen", data, "--model", tmp_path / "model", "--report", report) == 0
+    blank.goto(report.as_uri())
+    assert listed(blank) == ["yes", "silent", "no"]
+    expect(blank.locator("tbody .step")).to_have_text(["Flagged", "Not clear", "Not flagged"])
+    expect(blank.locator(".number")).to_have_text(["Probability", "AS 90%", "-", "AS 40%"])
+    blank.get_by_role("button", name="1 Flagged").click()
+    blank.locator("tbody tr").click()
+    expect(blank.locator(".headline")).to_have_text("AS flagged")
+    expect(blank.locator(".findings")).to_contain_text("does not judge murmurs")
+
+
+def test_a_model_of_the_outcome_alone_does_not_call_poor_sound_abnormal(model):
+    outcome_only = replace(model, decider=replace(model.decider, tasks=("outcome",)))
+    sounds = (heart_sound(murmur_level=0.4), np.zeros(20_000))
+    views = [patient_view(outcome_only.screen([(sound, RATE_HZ)])) for sound in sounds]
+    assert [view["step_title"] for view in views] == ["Predicted abnormal", "Not clear"]
+
+
+@pytest.mark.parametrize("tasks", [("murmur", "outcome", "beats"), ("beats",)])
+def test_a_doubtful_target_keeps_a_patients_sound(monkeypatch, tmp_path, tasks):
+    model = with_target(monkeypatch, "AS", tasks=tasks)
+    sure, doubtful = (
+        model.screen([(heart_sound(seconds=seconds, murmur_level=0.4), RATE_HZ)], patient=id_)
+        for id_, seconds in (("sure", 18), ("doubtful", 10.1))
+    )
+    noisy = model.screen([(np.random.default_rng(0).normal(size=4 * RATE_HZ), RATE_HZ)], patient="noisy")
+    write_report(tmp_path / "report.html", [*copies(sure, 250), doubtful, noisy], model)
+    assert {"doubtful", "noisy"} < evidence_in(tmp_path / "report.html").keys()
 
 
 def test_the_list_gives_no_probability_for_a_patient_who_is_unknown(model):

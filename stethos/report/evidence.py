@@ -5,8 +5,9 @@ import math
 from dataclasses import dataclass, field
 
 from stethos.inference.results import PatientResult
+from stethos.report.status import Status, learnt_targets, status
 from stethos.report.view import LONGEST_EXCERPT_S, Excerpt, View, excerpts, recording_words, with_sounds
-from stethos.types import Murmur
+from stethos.types import Murmur, Outcome
 
 MOST_PATIENTS = 250
 MOST_BYTES = 48_000_000  # for the list and the sound together
@@ -18,12 +19,28 @@ WORDS_BYTES = 350  # about what a recording takes besides its sound
 
 
 def margin(result: PatientResult) -> float:
-    """How far a result is from doubt: the log-odds between its probability and the threshold."""
-    present = result.probabilities[Murmur.PRESENT]
-    if present is None:
-        return abs(_log_odds(result.probabilities["Abnormal"] or 0.5))
-    distance = abs(_log_odds(present) - _log_odds(result.murmur_threshold or 0.5))
-    return min(distance, UNCLEAR_MARGIN) if result.murmur is Murmur.UNKNOWN else distance
+    """How far a result is from doubt: the least of the margins of the murmur and of each target."""
+    thresholds = result.decider.targets if result.decider else {}
+    margins = [
+        _margin(target.probability, thresholds[name], target.label is None)
+        for name, target in learnt_targets(result).items()
+    ]
+    if result.murmur:
+        unclear = result.murmur is Murmur.UNKNOWN
+        margins.append(_margin(result.probabilities[Murmur.PRESENT], result.murmur_threshold, unclear))
+    if margins:
+        return min(margins)
+    threshold = result.decider.thresholds.abnormal if result.decider and result.decider.thresholds else None
+    unclear = status(result) is Status.NOT_CLEAR
+    return _margin(result.probabilities[Outcome.ABNORMAL], threshold, unclear)
+
+
+def _margin(probability: float | None, threshold: float | None, unclear: bool) -> float:
+    """The log-odds between a probability and its threshold."""
+    if probability is None:
+        return UNCLEAR_MARGIN
+    distance = abs(_log_odds(probability) - _log_odds(threshold or 0.5))
+    return min(distance, UNCLEAR_MARGIN) if unclear else distance
 
 
 def _log_odds(probability: float) -> float:

@@ -16,6 +16,7 @@ from stethos.inference.results import PatientResult
 from stethos.io.files import MARK, claim_file, write_file
 from stethos.report import words
 from stethos.report.evidence import Evidence
+from stethos.report.status import Status, status
 from stethos.report.view import View, as_json, has_sound, patient_summary, recording_words
 from stethos.types import Murmur, NextStep
 from stethos.version import __version__
@@ -23,7 +24,11 @@ from stethos.version import __version__
 FOLDER = Path(__file__).parent
 IMPORT = re.compile(r'^import [^;]* from "\./(.+)";\n', re.MULTILINE)
 PLAIN_ROW_BYTES = 100  # about what a patient takes in the list that needs no script
-STEP_ORDER = (NextStep.REFER, NextStep.RECORD_AGAIN, None, NextStep.RECORD_MORE_SITES, NextStep.NONE)
+STEP_ORDER = (
+    *(NextStep.REFER, Status.FLAGGED, Status.ABNORMAL),
+    *(NextStep.RECORD_AGAIN, Status.NOT_CLEAR, None, NextStep.RECORD_MORE_SITES),
+    *(NextStep.NONE, Status.NOT_FLAGGED, Status.NORMAL),
+)
 
 
 def write_report(
@@ -46,7 +51,7 @@ class Report:
     def __init__(self, path: str | PathLike[str], model: HeartModel) -> None:
         self._path, self._model = Path(path), model
         claim_file(self._path, MARK)
-        self._rows: list[tuple[tuple[int, float], View]] = []
+        self._rows: list[tuple[tuple[float, ...], View]] = []
         self._evidence = Evidence()
         self._list_bytes = 0
         self._adults = False
@@ -94,9 +99,15 @@ class Report:
         write_file(self._path, b"".join(part.encode(errors="backslashreplace") for part in parts))
 
 
-def _urgency(result: PatientResult) -> tuple[int, float]:
-    """By next step, and within each the likeliest murmur first."""
-    return STEP_ORDER.index(result.next_step), -(result.probabilities[Murmur.PRESENT] or 0)
+def _urgency(result: PatientResult) -> tuple[float, ...]:
+    """By next step. Within each, flagged targets come first, and then the likeliest murmur or target."""
+    targets = [target.probability or 0 for target in result.verdict.targets.values()]
+    return (
+        STEP_ORDER.index(result.next_step or status(result)),
+        -result.verdict.flagged_targets,
+        -(result.probabilities[Murmur.PRESENT] or 0),
+        -max(targets, default=0),
+    )
 
 
 def _joined_modules(name: str, included: set[str]) -> str:

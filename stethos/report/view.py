@@ -3,19 +3,20 @@
 `patient_row(result)` is a row for `static/list.js`:
 
     patient       the id, as text
-    step          "refer", "record again", "record more sites", "none", or None
+    step          "refer", "record again", "record more sites" or "none"; else a `Status`; else None
     step_title    that step in a few words, the same for all who share it
     murmur        "Present", "Unknown", "Absent", or None
-    probability   of a murmur, in words: "12%"
+    probability   of a murmur, in words: "12%"; with a `Status`, of what that is about: "AS 91%"
     flagged       the names of those of the model's own targets that it flagged
-    sites         [name, murmur] for each recording
+    sites         [name, murmur] for each recording. With no murmur label, a flagged target counts as Present
 
 `patient_view(result)` is for `showPatient` in `static/viewer.js`. It has the row's keys, and:
 
     person        the demographics, in words
     headline      the next step, in words
     lines         the findings and the advice, a sentence or two each
-    recordings    for each: `title`, `name`, `murmur`, `facts` ([title, value] pairs), `notes` and `sound`
+    recordings    for each: `title`, `name`, `murmur`, `flagged` (by a target), `facts` ([title, value]
+                  pairs), `notes` and `sound`
 
 `sound` is None, or has `rate_hz`, `start_s`, the `samples` (see `packing.py`), `segments` ([start_s, end_s,
 state]) and `murmur_spans` ([start_s, end_s]). Times count from the start of the file. Of a long recording it
@@ -36,7 +37,8 @@ from stethos.inference.beats import Segment
 from stethos.inference.results import PatientResult, RecordingResult
 from stethos.report import words
 from stethos.report.packing import pack
-from stethos.types import Array, Demographics, Murmur
+from stethos.report.status import Status, learnt_targets, status
+from stethos.types import Array, Demographics, Murmur, Outcome
 
 LONGEST_EXCERPT_S = 120.0
 SHORTEST_SOUND_S = 0.2
@@ -111,19 +113,41 @@ def patient_view(result: PatientResult) -> View:
 
 def patient_row(result: PatientResult) -> View:
     """What the list shows of one patient."""
+    found = status(result)
+    title = (
+        words.HEADLINES[result.next_step] if result.next_step else found.capitalize() if found else NO_STEP
+    )
     return {
         "patient": printable(result.patient or ""),
-        "step": result.next_step,
-        "step_title": words.HEADLINES[result.next_step] if result.next_step else NO_STEP,
+        "step": result.next_step or found,
+        "step_title": title,
         "murmur": result.murmur,
-        # A low probability would reassure, although the sound may have hidden a murmur.
-        "probability": words.UNTOLD if result.murmur is Murmur.UNKNOWN else words.murmur_probability(result),
+        "probability": _probability(result, found),
         "flagged": [printable(name) for name, target in result.targets.items() if target["label"]],
         "sites": [
-            [printable(recording.site or number), recording.murmur]
+            [printable(recording.site or number), recording.murmur or _as_murmur(recording)]
             for number, recording in enumerate(result.recordings, 1)
         ],
     }
+
+
+def _probability(result: PatientResult, found: Status | None) -> str:
+    """Poor sound gets none. A low one would reassure, although the sound may have hidden something."""
+    if result.murmur is Murmur.UNKNOWN or found is Status.NOT_CLEAR:
+        return words.UNTOLD
+    if found in (Status.ABNORMAL, Status.NORMAL):
+        return f"Abnormal {words.percent(result.probabilities[Outcome.ABNORMAL])}"
+    if found:
+        told = {name: target for name, target in learnt_targets(result).items() if target.label is not None}
+        return ", ".join(f"{printable(name)} {words.percent(told[name].probability)}" for name in told)
+    return words.murmur_probability(result)
+
+
+def _as_murmur(recording: RecordingResult) -> Murmur | None:
+    """For the marks in the list, where the model gives no murmur label."""
+    if recording.verdict.flagged_targets:
+        return Murmur.PRESENT
+    return Murmur.UNKNOWN if recording.reason else None
 
 
 def patient_summary(result: PatientResult) -> View:
@@ -172,6 +196,7 @@ def _recording_words(recording: RecordingResult) -> View:
         "title": title,
         "name": name,
         "murmur": recording.murmur,
+        "flagged": bool(recording.verdict.flagged_targets),
         "facts": [[term, value] for term, value in facts if value != words.UNTOLD],
         "notes": [printable(f"{_sentence_case(recording.reason)}.")] if recording.reason else [],
     }

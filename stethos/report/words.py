@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from stethos.errors import printable
+from stethos.report.status import OF_LABEL, Status, learnt_targets, status
 from stethos.types import AGE_GROUPS, USUAL_SITES, Murmur, NextStep, Outcome
 
 if TYPE_CHECKING:
@@ -79,6 +80,9 @@ def site_name(site: str) -> str:
 
 
 def _headline(patient: "PatientResult") -> str:
+    if found := status(patient):
+        names = [name for name, target in learnt_targets(patient).items() if OF_LABEL[target.label] is found]
+        return printable(f"{_listed(names)} {found}") if names else found.capitalize()
     if patient.next_step is None:
         return "Could not be screened" if patient.error else "This model does not judge murmurs"
     return "Check the files" if _only_files_at_fault(patient) else HEADLINES[patient.next_step]
@@ -149,13 +153,22 @@ def _what_follows(patient: "PatientResult") -> Iterator[str]:
 
 def _others(patient: "PatientResult") -> Iterator[str]:
     """What else the model was trained to tell. None of it is advice."""
-    if patient.murmur is None and patient.outcome and patient.verdict.judged:
+    found = status(patient)
+    if (
+        found is not Status.NOT_CLEAR
+        and patient.murmur is None
+        and patient.outcome
+        and patient.verdict.judged
+    ):
         abnormal = percent(patient.probabilities[Outcome.ABNORMAL])
         yield f"Predicted outcome: {patient.outcome}. Probability of Abnormal: {abnormal}."
     for name, target in patient.targets.items():
         if target["probability"] is not None:
-            label = {True: "flagged", False: "not flagged", None: "not clear"}[target["label"]]
-            yield f"{name}: {label}. Probability: {percent(target['probability'])}."
+            yield f"{name}: {OF_LABEL[target['label']]}. Probability: {percent(target['probability'])}."
+    if found is Status.NOT_CLEAR and not patient.recordings_to_repeat:
+        yield "The recordings are too unclear for an answer. Record each site again, in a quiet room."
+    if found:
+        yield "This model does not judge murmurs, so it gives no next step."
 
 
 def _listed(items: Iterable[str]) -> str:

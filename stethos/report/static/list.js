@@ -13,6 +13,7 @@ import { aroundPrinting, html, murmurLabel } from "./dom.js";
 
 const PAGE_ROWS = 250; // laying out 10,000 at once would take seconds
 const STEP_ORDER = ["refer", "record again", null, "record more sites", "none"];
+const STATUS_ORDER = ["flagged", "predicted abnormal", "not clear", "not flagged", "predicted normal"]; // status.py
 const SITE_MARKS = { Present: "+", Unknown: "?" }; // colour is not the only sign
 
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
@@ -36,12 +37,13 @@ export function showList(element, firstRows, { onOpen, columns = [] }) {
   const body = html("tbody");
   const more = html("button", { type: "button", class: "more", onclick: showMore }, "Show more");
   const heading = (title, kind) => html("th", { scope: "col", class: kind }, title);
+  const [stepHeading, probabilityHeading] = [heading(""), heading("", "number")];
   const head = html(
     "tr",
     {},
     heading("Patient"),
-    heading("Next step"),
-    heading("Murmur probability", "number"),
+    stepHeading,
+    probabilityHeading,
     heading("Recordings", "detail"),
     columns.map(({ title }) => heading(title, "further")),
   );
@@ -116,9 +118,12 @@ export function showList(element, firstRows, { onOpen, columns = [] }) {
   function update(newRows) {
     rows = newRows;
     searchTexts = null;
-    const groups = STEP_ORDER.map((step) => rows.filter((row) => row.step === step)).filter(
-      (group) => group.length,
-    );
+    const hasStatus = rows.some((row) => STATUS_ORDER.includes(row.step));
+    stepHeading.textContent = hasStatus ? "Result" : "Next step";
+    probabilityHeading.textContent = hasStatus ? "Probability" : "Murmur probability";
+    const groups = [...STATUS_ORDER, ...STEP_ORDER]
+      .map((step) => rows.filter((row) => row.step === step))
+      .filter((group) => group.length);
     if (!groups.some(([{ step }]) => step === chosenStep)) chosenStep = undefined;
     filters.replaceChildren(
       filterButton(undefined, "All", rows.length),

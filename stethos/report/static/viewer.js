@@ -10,7 +10,7 @@
 import { html, murmurLabel } from "./dom.js";
 import { recordingViewer } from "./recording.js";
 
-const worry = ({ murmur }) => ["Unknown", "Present"].indexOf(murmur);
+const worry = ({ murmur, flagged }) => (murmur === "Present" ? 3 : flagged ? 2 : murmur === "Unknown" ? 1 : 0);
 
 function recordingCard({ title, name, murmur, facts, notes, sound }) {
   return html(
