@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.app_client import CHROMIUM, as_microphone, launch_chromium, serving
-from tests.browsers import FIREFOX_SETTINGS, firefox
+from tests.browsers import FIREFOX_SETTINGS, firefox, printed_pages
 from tests.support import ROOT, save, screened, stethos, with_target, write_target_patients
 
 EXAMPLES = ROOT / "stethos/examples"
@@ -315,6 +315,28 @@ def test_a_model_of_targets_alone_lists_what_it_flagged(page, monkeypatch, tmp_p
         button(page, "1 Not flagged").click()
         page.locator("tbody tr").click()
         expect(page.locator(".headline")).to_have_text("AS not flagged")
+
+
+@pytest.mark.slow
+def test_a_patient_who_waits_is_found_and_opens_at_the_poor_site(page, app, tmp_path):
+    key = app.call("POST", "patients", {"id": "waits"})["key"]
+    app.upload(key, save(tmp_path / "silent.wav", np.zeros(20_000)).read_bytes(), site="TV")
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(app.link)
+    page.get_by_role("searchbox").fill("not reviewed")
+    expect(button(page, "9979")).to_be_hidden()
+    button(page, "waits").click()
+    expect(page.get_by_role("radio", name="tricuspid area (TV): poor sound")).to_be_checked()
+    expect(button(page, "Record")).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.slow
+def test_the_printed_list_breaks_no_id_or_label(page, app):
+    page.goto(app.link)
+    expect(button(page, "49678")).to_be_visible()
+    pages, smallest_pt = printed_pages(page.pdf(format="A4"))
+    assert {"49678", "49719", "50123", app.call("GET", "about")["model"]} <= set(" ".join(pages).split())
+    assert smallest_pt >= 7
 
 
 def test_a_denied_or_missing_microphone_gets_advice(page, app):

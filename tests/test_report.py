@@ -132,13 +132,14 @@ def test_a_model_of_the_outcome_alone_does_not_call_poor_sound_abnormal(model):
 @pytest.mark.parametrize("tasks", [("murmur", "outcome", "beats"), ("beats",)])
 def test_a_doubtful_target_keeps_a_patients_sound(monkeypatch, tmp_path, tasks):
     model = with_target(monkeypatch, "AS", tasks=tasks)
-    sure, doubtful = (
-        model.screen([(heart_sound(seconds=seconds, murmur_level=0.4), RATE_HZ)], patient=id_)
-        for id_, seconds in (("sure", 18), ("doubtful", 10.1))
-    )
-    noisy = model.screen([(np.random.default_rng(0).normal(size=4 * RATE_HZ), RATE_HZ)], patient="noisy")
-    write_report(tmp_path / "report.html", [*copies(sure, 250), doubtful, noisy], model)
-    assert {"doubtful", "noisy"} < evidence_in(tmp_path / "report.html").keys()
+    near, far = ((heart_sound(seconds=seconds), RATE_HZ) for seconds in (10.1, 18))
+    noise = (np.random.default_rng(0).normal(size=4 * RATE_HZ), RATE_HZ)
+    # "sure" has the other's recording too, so by the murmur alone they are at least as doubtful.
+    patients = {"sure": [near, far], "doubtful": [near], "noisy": [noise]}
+    sure, *others = (model.screen(sounds, patient=id_) for id_, sounds in patients.items())
+    monkeypatch.setattr(evidence, "MOST_PATIENTS", 3)
+    write_report(tmp_path / "report.html", [*copies(sure, 3), *others], model)
+    assert evidence_in(tmp_path / "report.html").keys() == {"sure-0", "doubtful", "noisy"}
 
 
 def test_the_list_gives_no_probability_for_a_patient_who_is_unknown(model):

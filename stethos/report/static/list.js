@@ -100,7 +100,7 @@ export function showList(element, firstRows, { onOpen, columns = [] }) {
   }
 
   function searchText(row) {
-    const texts = columns.map(({ cell }) => cell(row)).filter((value) => typeof value === "string");
+    const texts = columns.map(({ cell }) => cell(row)).map((value) => value?.textContent ?? (value || ""));
     return folded([row.patient, ...flags(row), ...texts].join("\n"));
   }
 

@@ -65,12 +65,18 @@ function showRows(answer) {
   rows = answer.map((row) => ({ ...NOT_RECORDED, ...row }));
   if (list) return list.update(rows);
   const columns = [
-    { title: "Clinician", cell: ({ clinician_murmur: murmur }) => murmur && murmurLabel(murmur, review.MURMUR_WORDS[murmur]) },
+    { title: "Clinician", cell: clinicianCell },
     { title: "Note", cell: ({ note = "" }) => note },
     { title: "Model", cell: ({ model }) => model && (model === server.model ? model : `${model} (earlier)`) },
     { title: "Added", cell: ({ created }) => localDate(created) },
   ];
   list = showList(byId("list"), rows, { columns, onOpen: ({ key }) => (location.hash = `#/patients/${key}`) });
+}
+
+function clinicianCell({ clinician_murmur: murmur, clinician_outcome: outcome, note, sites }) {
+  if (murmur) return murmurLabel(murmur, review.MURMUR_WORDS[murmur]);
+  if (outcome) return `${outcome} heart`;
+  return !note && sites.length > 0 && html("span", { class: "quiet" }, "Not reviewed");
 }
 
 /** 2027-01-31, which reads the same in every country, and can be searched for. */

@@ -22,7 +22,7 @@ export function open(next, about) {
   server = about;
   show(next);
   byId("saved").textContent = "";
-  chooseNext("AV");
+  chooseNext(Object.keys(SITES).find((site) => stateOf(site) === "poor") ?? "AV");
 }
 
 export function close() {
