@@ -29,6 +29,7 @@ from benchmarks.app_client import serving
 from stethos import StethosError, audio, load
 from stethos.datasets.folders import read_dataset
 from stethos.inference.decisions import UNCLEAR, Decider
+from stethos.inference.model import HeartModel
 from stethos.web import campaign, exports, live, server
 from stethos.web.guard import MAX_UPLOAD_BYTES
 from stethos.web.store import SCHEMA_VERSION, Store, new_key
@@ -502,6 +503,21 @@ def test_a_second_start_leads_to_the_first_and_can_add_a_data_folder(app, tmp_pa
     stethos("serve", app.folder, "--add", data, "--no-browser")
     assert "9979 was not added: this id is already in use" in capsys.readouterr().err
     assert "already running" in refusal("serve", app.folder, "--no-browser", "--host=localhost")
+
+
+def test_the_app_saves_while_a_data_folders_patient_is_screened(tmp_path, monkeypatch, capsys):
+    expected = {result["patient"]: result for result in screened(capsys, EXAMPLES)}
+    screen, saved = HeartModel.screen_patient, []
+    with serving(tmp_path) as app:
+        monkeypatch.setattr(
+            HeartModel, "screen_patient", lambda *given: saved.append(new_patient(app)) or screen(*given)
+        )
+        stethos("serve", tmp_path, "--add", EXAMPLES, "--no-browser")
+        rows = [row for row in app.call("GET", "patients") if row["patient"] in expected]
+        assert {
+            row["patient"]: app.call("GET", f"patients/{row['key']}")["result"] for row in rows
+        } == expected
+    assert len(saved) == len(expected)
 
 
 def test_a_wfdb_record_is_brought_in_as_sound_of_its_own(app, tmp_path):

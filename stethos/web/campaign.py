@@ -14,6 +14,7 @@ from stethos.inference.model import HeartModel
 from stethos.inference.results import PatientResult
 from stethos.io.demographics import require_demographics
 from stethos.io.tables import Row
+from stethos.preprocessing import Source
 from stethos.report import words
 from stethos.report.view import patient_row, patient_view
 from stethos.types import Demographics, Murmur, Patient, Recording
@@ -155,12 +156,19 @@ class Campaign:
             for listed in source.recordings
             for name, content in file_contents(listed)
         ]
-        with self.store.adding([recording for recording, _, _ in copies]) as tables:
+        recordings = [recording for recording, _, _ in copies]
+        with self.store.reading() as tables:
             if namesake := tables.key_of(patient_key(patient.id)):
                 stored = {recording.sha256 for recording in tables.recordings(namesake)}
-                if all(recording.sha256 in stored for recording, _, _ in copies):
+                if all(recording.sha256 in stored for recording in recordings):
                     return None
                 raise Conflict("this id is already in use, with other recordings")
+        # Before taking a turn to write, or a nurse's recording would wait behind patient after patient.
+        sources = [
+            self.store.path(recording) if content is None else content for recording, content, _ in copies
+        ]
+        result, view = self._judge(patient, recordings, sources)
+        with self.store.adding(recordings) as tables:
             self._put_patient(tables, patient)
             for recording, content, _ in copies:
                 self._put_recording(tables, replace(recording, confirmed=True), content)
@@ -169,13 +177,14 @@ class Campaign:
                     source.labels.murmur,
                     source.labels.outcome,
                     note=f"Label from the data folder {origin}",
-                    reviewed=[recording.key for recording, _, _ in copies],
+                    reviewed=[recording.key for recording in recordings],
                     murmur_in=[recording.key for recording, _, murmur in copies if murmur is Murmur.PRESENT],
                     revision=1,
                     created=now(),
                 )
                 tables.put_review(patient.key, review)
-            return self._screen(tables, patient.key)
+            _put_result(tables, patient.key, result, view)
+        return result
 
     def _put_patient(self, tables: Tables, patient: StoredPatient) -> None:
         namesake = tables.key_of(patient_key(patient.id))
@@ -194,19 +203,30 @@ class Campaign:
 
     def _screen(self, tables: Tables, key: str) -> PatientResult:
         """One model judges all of a patient's recordings, since a result must not mix two."""
-        patient, recordings = tables.patient(key), tables.recordings(key)
-        files = [Recording(self.store.path(recording), recording.site) for recording in recordings]
-        names = [recording.name for recording in recordings]
-        result = self.model.screen_patient(Patient(patient.id, key, files, _person(patient)))
-        if not recordings:
-            return result
-        result = _with_names(result, names)
-        as_json = result.as_dict()
-        for judged, name in zip(as_json["recordings"], names, strict=True):
-            judged["file"] = name
-        view = patient_view(result) | {"model_notes": words.notes(self.model, result.person.adult)}
-        tables.put_result(key, StoredResult(result.model, now(), patient_row(result), as_json), view)
+        result, view = self._judge(tables.patient(key), tables.recordings(key))
+        _put_result(tables, key, result, view)
         return result
+
+    def _judge(
+        self,
+        patient: StoredPatient,
+        recordings: Sequence[StoredRecording],
+        sources: Sequence[Source] | None = None,
+    ) -> tuple[PatientResult, Json]:
+        """The result and its view. `sources` stand in for files that are not stored yet."""
+        files = [Recording(self.store.path(recording), recording.site) for recording in recordings]
+        result = self.model.screen_patient(Patient(patient.id, patient.key, files, _person(patient)), sources)
+        result = _with_names(result, [recording.name for recording in recordings])
+        return result, patient_view(result) | {"model_notes": words.notes(self.model, result.person.adult)}
+
+
+def _put_result(tables: Tables, key: str, result: PatientResult, view: Json) -> None:
+    if not result.recordings:
+        return
+    as_json = result.as_dict()
+    for entry, judged in zip(as_json["recordings"], result.recordings, strict=True):
+        entry["file"] = judged.name
+    tables.put_result(key, StoredResult(result.model, now(), patient_row(result), as_json), view)
 
 
 def _with_names(result: PatientResult, names: Sequence[str]) -> PatientResult:
