@@ -55,7 +55,10 @@ export function showList(element, firstRows, { onOpen, columns = [] }) {
       murmurLabel(murmur, site + (SITE_MARKS[murmur] ?? "")),
       " ",
     ]);
-    const targets = flags(row).map((text) => [" ", murmurLabel("Present", text)]);
+    const targets = (row.step === "flagged" ? row.flagged : flags(row)).map((text) => [
+      " ",
+      murmurLabel("Present", text),
+    ]);
     return html(
       "tr",
       { "data-step": row.step ?? "", onclick: () => onOpen(row) },
