@@ -3,6 +3,7 @@
 
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,9 @@ from stethos.challenge.outputs import writing_outputs
 from stethos.cli.errors import one_line_errors
 from stethos.errors import StethosError
 from stethos.inference.results_file import RESULTS, start_results
-from stethos.io.ahead import map_ahead
 from stethos.io.console import Console
 from stethos.io.files import Finder, read_text
+from stethos.io.threads import map_ahead
 
 
 def run_model(model_folder: str, data: Path, outputs: Path, console: Console) -> None:
@@ -25,24 +26,24 @@ def run_model(model_folder: str, data: Path, outputs: Path, console: Console) ->
     if model_folder == "shipped":
         model_folder = str(WEIGHTS / "heart")
     patients = {path: read_patient_file(path) for path in patient_files(data)}
-    from team_code import load_challenge_model, run_challenge_model
+    import team_code
 
-    model = load_challenge_model(model_folder, console.verbosity)
+    model = team_code.load_challenge_model(model_folder, console.verbosity)
     find = Finder()
 
-    def read(path: Path) -> list[NDArray[Any]]:
+    def answer(path: Path) -> tuple[list[str], list[int], list[float]]:
         patient = patients[path]
         paths = [find(path.parent / files.audio) for files in patient.recordings]
-        return [read_or_warn(audio_path, patient.rate_hz, console) for audio_path in paths]
+        recordings = [read_or_warn(audio_path, patient.rate_hz, console) for audio_path in paths]
+        return team_code.run_challenge_model(model, read_text(path), recordings, console.verbosity)
 
-    # Only the reading runs ahead: an entry is called for one patient at a time, from this thread.
+    in_threads = getattr(team_code, "THREAD_SAFE", False)
     with (
         writing_outputs(outputs, (path.stem for path in patients), console) as run,
-        map_ahead(read, patients, workers=1) as readings,
+        map_ahead(answer, patients) if in_threads else nullcontext(map(answer, patients)) as answers,
     ):
-        for path, recordings in zip(console.progress(patients, "Running", "patient"), readings, strict=True):
-            answer = run_challenge_model(model, read_text(path), recordings, console.verbosity)
-            run.write(path.stem, patients[path].id, *answer)
+        for path, rows in zip(console.progress(patients, "Running", "patient"), answers, strict=True):
+            run.write(path.stem, patients[path].id, *rows)
     if (outputs / RESULTS).exists():  # what an earlier run said of these patients no longer holds
         start_results(outputs, (path.stem for path in patients))
 
@@ -81,6 +82,8 @@ def read_or_warn(path: Path, rate_hz: int, console: Console) -> NDArray[Any]:
 
 def all_channels(tracks: Sequence[audio.Audio]) -> audio.Samples:
     """As (samples, channels). A shorter track holds its last value, which is silence."""
+    if len(tracks) == 1:
+        return tracks[0].samples
     longest = max(len(track.samples) for track in tracks)
     return np.hstack(
         [np.pad(track.samples, ((0, longest - len(track.samples)), (0, 0)), "edge") for track in tracks]

@@ -9,6 +9,7 @@ stethos/inference/rules.py then give the patient's labels:
 
 import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from numpy.typing import ArrayLike
@@ -18,6 +19,8 @@ from stethos.challenge.patients import parse_patient
 from stethos.inference.model import HeartModel
 from stethos.io.console import Console
 from stethos.types import Patient, Recording
+
+THREAD_SAFE = True  # so run_model.py may run several patients at once
 
 
 def train_challenge_model(data_folder: str, model_folder: str, verbose: int) -> None:
@@ -46,4 +49,11 @@ def run_challenge_model(
     for recording in result.recordings:
         if not recording.verdict.judged and recording.duration_s is not None:
             Console(verbose).warn(f"{recording.name} counts as Unknown: {recording.reason}")
+    if verbose and any(recording.seen for recording in result.recordings):
+        _warn_of_seen_recordings()
     return result.as_output()
+
+
+@cache  # once is enough
+def _warn_of_seen_recordings() -> None:
+    Console().warn("the model was trained on some of these recordings, so their scores will be too good")

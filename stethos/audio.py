@@ -310,7 +310,7 @@ def mono(samples: NDArray[Any]) -> Samples:
     peak = max(highest - offset, offset - lowest)
     sound = np.empty(len(samples), np.float32)
     for block in _blocks(samples):
-        sound[block] = np.subtract(samples[block], offset, dtype=np.float64) / peak
+        np.multiply(np.subtract(samples[block], offset, dtype=np.float64), 1 / peak, out=sound[block])
     return sound
 
 
@@ -325,14 +325,15 @@ def _blocks(samples: NDArray[Any]) -> list[slice]:
 
 
 def without_silent_ends(sound: Samples) -> slice:
-    """The part of a `mono` sound that moves."""
-    return slice(_still_steps(sound) + 1, len(sound) - 1 - _still_steps(sound[::-1]))
+    """The part of one channel that moves."""
+    least_step = STILL_BELOW * (float(sound.max()) - float(sound.min())) / 2
+    return slice(_still_steps(sound, least_step) + 1, len(sound) - 1 - _still_steps(sound[::-1], least_step))
 
 
-def _still_steps(sound: Samples) -> int:
+def _still_steps(sound: Samples, least_step: float) -> int:
     """The steps from one sample to the next before the first that moves, or 0 if none moves."""
     for start in range(0, len(sound) - 1, SEARCHED_AT_ONCE):
-        moving = np.abs(np.diff(sound[start : start + SEARCHED_AT_ONCE + 1])) > STILL_BELOW
+        moving = np.abs(np.diff(sound[start : start + SEARCHED_AT_ONCE + 1].astype(float))) > least_step
         if moving.any():
             return start + int(moving.argmax())
     return 0

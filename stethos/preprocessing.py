@@ -60,7 +60,7 @@ def _repeats(samples: audio.Samples, earlier: Sequence[audio.Samples]) -> bool:
 def _prepare(number: int, samples: audio.Samples, track: audio.Audio, rate_hz: int) -> Channel:
     duration_s = round(track.duration_s, 2)
     try:
-        part = audio.without_silent_ends(audio.mono(samples))
+        part = audio.without_silent_ends(samples)
         resampled = audio.resample(audio.mono(samples[part]), track.rate_hz, rate_hz)
         remove_hum(resampled, rate_hz)
         sound = to_sound(resampled)

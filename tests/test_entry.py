@@ -70,6 +70,13 @@ def test_a_bad_recording_is_named_and_its_patient_referred(model_folder, test_da
         assert read_output(tmp_path / f"outputs/{name}.csv").labels == (0, 1, 0, 1, 0)
 
 
+def test_running_on_the_training_patients_is_warned_of(model_folder, training_data, test_data, tmp_path):
+    for name, data, warned in (("old", training_data, True), ("new", test_data, False)):
+        few = copy_patients(data, tmp_path / name, patient_names(data)[:2])
+        done = succeed("run_model.py", model_folder, few, tmp_path / f"{name}-outputs")
+        assert ("was trained on some of these recordings" in done.stderr) is warned
+
+
 def test_the_model_folder_tells_how_it_was_made(model_folder):
     manifest = json.loads((model_folder / "manifest.json").read_text())
     assert manifest["history"]["trained_on"]["group"] == {"Synthetic": 72}

@@ -1,6 +1,9 @@
 """`model.screen`: what it takes, from how many threads, and which next step it gives."""
 
 import io
+import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +12,7 @@ import onnxruntime
 import pytest
 
 import stethos
-from tests.support import RATE_HZ, heart_sound, save
+from tests.support import RATE_HZ, ROOT, heart_sound, save
 
 SITES = ["AV", "PV", "TV", "MV"]
 CLEAR, MURMUR = (heart_sound(), RATE_HZ), (heart_sound(murmur_level=0.4), RATE_HZ)
@@ -61,6 +64,22 @@ def test_calls_from_threads_are_in_the_network_at_once_and_agree(model, monkeypa
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", run_together)
     with ThreadPoolExecutor(len(recordings)) as pool:
         assert list(pool.map(lambda sounds: model.screen(sounds).as_dict(), recordings * 3)) == expected * 3
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+def test_a_forked_worker_can_use_its_parents_model():
+    program = """if True:
+        import os, signal, sys, stethos
+        model, files = stethos.load(), sys.argv[1:]
+        before = model.screen(files).as_dict()
+        if not os.fork():
+            signal.alarm(60)
+            os._exit(model.screen(files).as_dict() != before)
+        sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    subprocess.run(
+        [sys.executable, "-c", program, *ROOT.glob("stethos/examples/9979_*")], check=True, cwd=ROOT
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """`stethos screen`: from patients to printed results and files."""
 
 import json
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -10,12 +9,10 @@ import stethos
 from stethos.cli.saving import Destinations, open_writers
 from stethos.datasets.dataset import once_each
 from stethos.inference.results import PatientResult
-from stethos.io.ahead import map_ahead
 from stethos.io.console import Console
+from stethos.io.threads import map_ahead
 from stethos.report import terminal, words
 from stethos.types import Patient
-
-MOST_WORKERS = 8  # beyond this, threads only wait for the interpreter
 
 
 def screen(
@@ -40,9 +37,7 @@ def screen(
     in_sight = len(patients) == 1 or sys.stdout.isatty()  # then the results are progress enough
     with ExitStack() as stack:
         writers = open_writers(stack, destinations, patients, model, console)
-        screened = stack.enter_context(
-            map_ahead(screen_one, patients, min(os.cpu_count() or 1, MOST_WORKERS))
-        )
+        screened = stack.enter_context(map_ahead(screen_one, patients))
         shown = patients if in_sight else console.progress(patients, "Screening", "patient")
         for patient, (result, text) in zip(shown, screened, strict=True):
             print(text, flush=True)

@@ -1,6 +1,5 @@
 """A training set in memory: patients, their waveforms, and what each one is labelled."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,8 +13,8 @@ from stethos.datasets.dataset import Dataset, more_problems, once_each
 from stethos.datasets.fingerprints import Fingerprints, fingerprint
 from stethos.datasets.splits import Numbers, draw_folds, group_people
 from stethos.errors import StethosError
-from stethos.io.ahead import map_ahead
 from stethos.io.console import Console
+from stethos.io.threads import map_ahead
 from stethos.preprocessing import Channel, Sound, Waveform, read_channels
 from stethos.types import Labels, Murmur, Outcome, Patient, Recording, target_feature
 
@@ -100,7 +99,7 @@ def unfit_for_training(patients: Sequence[Patient]) -> list[str]:
 def load_patients(
     patients: Sequence[Patient], rate_hz: int, console: Console, choose: ChooseChannel
 ) -> list[Example]:
-    with map_ahead(partial(_load_patient, rate_hz, choose), patients, os.cpu_count() or 1) as examples:
+    with map_ahead(partial(_load_patient, rate_hz, choose), patients) as examples:
         return list(console.progress(examples, "Reading", "patient", total=len(patients)))
 
 

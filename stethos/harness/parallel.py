@@ -11,7 +11,6 @@ from functools import cache
 from pathlib import Path
 from pickle import PicklingError
 
-import numpy as np
 from joblib import cpu_count, delayed, parallel_config
 
 from stethos.errors import StethosError
@@ -22,6 +21,7 @@ from stethos.harness.loop import Fitted, Task, fit, steps_per_epoch
 from stethos.harness.workers import workers
 from stethos.io import ranks
 from stethos.io.console import Console
+from stethos.io.memory import keep_freed_memory
 from stethos.io.scratch import scratch_folder
 from stethos.settings import Settings
 
@@ -95,8 +95,7 @@ def _fit_fold(
     checkpoint: Path | None,
 ) -> Fitted[Network]:
     """The task is taken out of its box, so that a worker has unmapped the data by the time it replies."""
-    # Once glibc has seen a large block freed, it stops giving each step's memory back to the system.
-    np.empty(32_000_000, np.uint8)
+    keep_freed_memory()
     fitted = fit(box.pop(), settings, console, fold, counter.set, checkpoint)
     gc.collect()
     return fitted

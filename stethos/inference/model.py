@@ -2,11 +2,10 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -27,6 +26,7 @@ from stethos.inference.session import Session, with_metadata
 from stethos.io import model_folder
 from stethos.io.console import Console
 from stethos.io.demographics import require_demographics
+from stethos.io.threads import map_shared
 from stethos.preprocessing import Channel, Source, read_channels
 from stethos.types import Demographics, Murmur, Patient
 
@@ -147,13 +147,10 @@ class HeartModel:
     def _judge_all(
         self, sources: Sequence[Source], person: Demographics, rates_hz: Sequence[int | None] = ()
     ) -> list[RecordingResult]:
-        arguments = sources, [person] * len(sources), rates_hz or [None] * len(sources)
-        if len(sources) < 2:
-            return list(map(self._judge_source, *arguments))
-        with ThreadPoolExecutor(min(len(sources), os.cpu_count() or 1)) as pool:
-            return list(pool.map(self._judge_source, *arguments))
+        pairs = list(zip_longest(sources, rates_hz))
+        return map_shared(lambda pair: self._judge_source(*pair, person), pairs)
 
-    def _judge_source(self, source: Source, person: Demographics, expected_hz: int | None) -> RecordingResult:
+    def _judge_source(self, source: Source, expected_hz: int | None, person: Demographics) -> RecordingResult:
         try:
             channels = read_channels(source, self.rate_hz, expected_hz)
         except StethosError as error:

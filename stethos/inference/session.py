@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 
 from stethos.inference.beats import Frames
 from stethos.inference.demographics import encode
+from stethos.io.memory import keep_freed_memory
 from stethos.preprocessing import Waveform
 from stethos.types import Array, Demographics
+
+SLOW_FUSIONS = ["SkipLayerNormFusion"]  # it takes five times as long as the two steps that it replaces
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,16 @@ class Session:
     """Any number of threads may predict at once. Each call uses one core."""
 
     def __init__(self, onnx_file: bytes):
+        keep_freed_memory()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3  # errors only
         # A long recording then takes less memory, and gives it back.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
         try:
-            self._session = onnxruntime.InferenceSession(onnx_file, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                onnx_file, options, ["CPUExecutionProvider"], disabled_optimizers=SLOW_FUSIONS
+            )
         except Exception as error:  # its errors have no narrower class in common
             raise ValueError(error) from error
         stored = self._session.get_modelmeta().custom_metadata_map
