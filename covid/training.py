@@ -20,6 +20,7 @@ from stethos.harness.loop import Fitted
 from stethos.harness.parallel import fit_folds
 from stethos.io import model_folder, ranks
 from stethos.io.console import Console
+from stethos.metrics import weighted_median
 from stethos.types import Array
 
 
@@ -111,6 +112,4 @@ def fit_threshold(corpus: Corpus, probabilities: Array, chosen: Array, config: C
     if not weights.any():
         return 0.5
     # With the two classes of equal weight, the errors are equal where half of all weight lies on each side.
-    used, around_half = weights > 0, (0.5 - 1e-6, 0.5 + 1e-6)
-    neighbours = np.quantile(probabilities[used], around_half, weights=weights[used], method="inverted_cdf")
-    return float(neighbours.mean())
+    return weighted_median(probabilities[weights > 0], weights[weights > 0])

@@ -8,7 +8,7 @@ MOST_STEPS = 100
 TOLERANCE = 1e-9
 
 
-def sigmoid(logits: Array) -> Array:
+def sigmoid(logits: Array | float) -> Array:
     return np.asarray(np.exp(-np.logaddexp(0, -logits)))
 
 

@@ -71,3 +71,8 @@ class BinaryPredictions:
             "false_positives": int((~self.truth & self.predicted).sum()),
             "true_negatives": int((~self.truth & ~self.predicted).sum()),
         }
+
+
+def weighted_median(values: Array, weights: Array) -> float:
+    """Halfway between two values, where exactly half of the weight lies on each side of them."""
+    return float(np.quantile(values, (0.5 - 1e-6, 0.5 + 1e-6), weights=weights, method="inverted_cdf").mean())

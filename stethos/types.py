@@ -17,6 +17,7 @@ TIMINGS = ("Holosystolic", "Early-systolic", "Mid-systolic", "Late-systolic")
 DEMOGRAPHIC_FEATURES = ("infant", "past_childhood", "male", "pregnant", "height", "weight", "build")
 TASKS = ("murmur", "outcome", "beats")
 STATES = 4  # in a beat: S1, systole, S2 and diastole
+HEART_RATES = (40, 220)  # beats a minute
 RATES_HZ = range(1_000, 384_001)
 USUAL_SITES = {"AV": "aortic", "PV": "pulmonary", "TV": "tricuspid", "MV": "mitral"}
 

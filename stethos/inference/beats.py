@@ -8,11 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from stethos.inference.viterbi import S1, S2, Track
-from stethos.types import Array
+from stethos.logistic import sigmoid
+from stethos.types import HEART_RATES, STATES, Array
 
 NAMES = ("S1", "systole", "S2", "diastole")
-STATES = len(NAMES)
-SLOWEST_PER_MINUTE, FASTEST_PER_MINUTE = 38, 231  # 40 to 220, and 5% more
+SLOWEST_PER_MINUTE, FASTEST_PER_MINUTE = 0.95 * HEART_RATES[0], 1.05 * HEART_RATES[1]
 COLUMNS_PER_FRAME = 2  # a fast heart's states last under two frames, so beats are placed more finely
 
 USUAL_S = np.array([0.12, 0.15, 0.1, 0.25])  # of each state
@@ -47,7 +47,7 @@ class Frames:
 
 def murmur_spans(frames: Frames) -> list[tuple[float, float]]:
     """Where a murmur sounds most: above even odds, or for a faint one above half of its top probability."""
-    probability = (1 + np.tanh(frames.logits[:, STATES] / 2)) / 2
+    probability = sigmoid(frames.logits[:, STATES])
     sounding = probability > np.clip(probability.max() / 2, 0.1, 0.5)
     edges_s = frames.times_s(np.flatnonzero(np.diff(sounding, prepend=False, append=False)))
     return [(start_s, end_s) for start_s, end_s in edges_s.reshape(-1, 2).tolist()]

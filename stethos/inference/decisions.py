@@ -74,7 +74,7 @@ class Decider:
 
     def probabilities(self, prediction: Prediction, person: Demographics) -> Probabilities:
         present, doubtful, abnormal = (prediction.probabilities[name] for name in Probabilities._fields)
-        if self.demographics and prediction.probabilities["judged"]:
+        if self.demographics:
             abnormal = shifted(abnormal, self.demographics(encode(person)))
         return Probabilities(present, doubtful, abnormal)
 

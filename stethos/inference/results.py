@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from stethos.datasets.sites import usual_spelling
 from stethos.inference.beats import Frames, Segment, beat_times, decode, heart_rate, murmur_spans
 from stethos.inference.decisions import UNCLEAR, Decider
-from stethos.inference.linear import logit_of, shifted
+from stethos.inference.linear import logit_of
 from stethos.inference.rules import ALONE, FAINT, Verdict, patient_verdict, unjudged, with_doubt
 from stethos.inference.session import Prediction
+from stethos.logistic import sigmoid
 from stethos.preprocessing import Channel, Waveform
 from stethos.types import CLASSES, NOBODY, USUAL_SITES, Demographics, Murmur, NextStep, Outcome, Recording
 
@@ -175,7 +176,8 @@ class PatientResult(Result):
     @property
     def sites_not_heard(self) -> list[str]:
         """Those of the four usual sites from which there is no good recording."""
-        return [site for site in USUAL_SITES if site not in _good_sites(self.recordings)]
+        good_sites = _good_sites(self.recordings)
+        return [site for site in USUAL_SITES if site not in good_sites]
 
     @property
     def recordings_to_repeat(self) -> list[RecordingResult]:
@@ -266,10 +268,8 @@ def _judged_together(
     if len(best) < 2:
         doubt, doubts = 0.0, {number: probabilities[ALONE] for number, probabilities in judged.items()}
     else:
-        mean = min(
-            sum(best.values()) / len(best), max(best.values())
-        )  # rounding must not lift it over them all
-        doubt = shifted(0.5, mean)
+        mean = min(sum(best.values()) / len(best), max(best.values()))  # rounding must not raise it
+        doubt = float(sigmoid(mean))
         decides = doubt >= threshold and all(
             recording.murmur is not Murmur.PRESENT for recording in recordings
         )

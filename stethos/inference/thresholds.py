@@ -13,6 +13,7 @@ from stethos.inference.aims import Aims
 from stethos.inference.held_out import HeldOut
 from stethos.inference.results import PatientResult
 from stethos.inference.rules import Probabilities, apply_thresholds
+from stethos.metrics import weighted_median
 from stethos.types import Array, Murmur, Outcome, target_feature
 
 # An answer pays once its probability, times its weight in the score, passes that of Absent.
@@ -142,10 +143,7 @@ def balanced(positives: Array, negatives: Array) -> float:
     if not len(positives) or not len(negatives):
         return LIKELY
     weights = np.repeat([1 / len(positives), 1 / len(negatives)], [len(positives), len(negatives)])
-    sides = np.quantile(
-        np.append(positives, negatives), (0.5 - 1e-6, 0.5 + 1e-6), weights=weights, method="inverted_cdf"
-    )
-    return float(sides.mean())
+    return weighted_median(np.append(positives, negatives), weights)
 
 
 def _reached_by(values: Array, share: float) -> float:
