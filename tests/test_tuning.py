@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from statistics import NormalDist
 
@@ -18,9 +19,10 @@ from stethos.inference.held_out import HeldOut
 from stethos.inference.session import Prediction
 from stethos.inference.thresholds import ThresholdRule
 from stethos.io.console import Console
+from stethos.logistic import sigmoid
 from stethos.nn.pooling import feature_names
 from stethos.preprocessing import Channel
-from stethos.training.calibration import Predicted
+from stethos.training.calibration import Predicted, fit_calibration
 from stethos.training.config import Config
 from stethos.training.trainer import Trainer
 from stethos.types import Labels, Murmur, Outcome, Patient, Recording
@@ -221,3 +223,23 @@ def test_where_most_are_ill_the_healthy_are_still_cleared(task, recordings):
 
 def test_the_challenges_weights_would_not_clear_them():
     assert sensitivity_and_specificity("challenge", "murmur", 1)[1] < 0.6
+
+
+def test_one_odd_fold_does_not_set_a_targets_prevalence():
+    """Half have the target in four folds. The fifth is many visits of healthy people."""
+    patients = simulate(np.random.default_rng(0), "murmur", 300, 1)
+    features = feature_names(Config().architecture(("AS",)))
+
+    def with_target(number, patient):
+        fold = min(number // 40, 4)
+        labels = Labels(targets={"AS": fold < 4 and number % 2 == 0})
+        example = replace(patient.example, patient=replace(patient.example.patient, labels=labels))
+        blank = Prediction(
+            {}, {**patient.predictions[0].features, "present": 0.0, "target:AS": 0.0}, None, None
+        )
+        return Predicted(example, [blank], fold)
+
+    calibrated, _ = fit_calibration(
+        list(starmap(with_target, enumerate(patients))), features, set(), None, False
+    )
+    assert sigmoid(calibrated.regressions.scores["target:AS"].bias) == pytest.approx(0.5)

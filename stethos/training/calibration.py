@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +15,7 @@ from stethos.datasets.fingerprints import Fingerprints
 from stethos.inference.decisions import Decider
 from stethos.inference.demographics import encode
 from stethos.inference.held_out import CONTRASTS, LEAST_TO_REPLACE, too_few
-from stethos.inference.linear import Linear
+from stethos.inference.linear import Linear, logit_of
 from stethos.inference.results import PatientResult, RecordingResult, combine, judge_channel, placed
 from stethos.inference.rules import FAINT, unjudged
 from stethos.inference.session import Prediction
@@ -22,14 +24,14 @@ from stethos.nn.calibration import ALONE_ODDS, Regressions, calibration, holds_a
 from stethos.types import DEMOGRAPHIC_FEATURES, TASKS, Labels, Murmur, is_target_feature, target_feature
 
 INPUTS = {
-    "present": ("present", "murmur_frames", "heart"),
+    "present": ("present", "murmur_frames"),
     "doubtful": ("unknown", "heart"),
     "abnormal": ("abnormal", "present", "infant", "past_childhood", "pregnant", "build"),
 }
 JOINT_INPUTS = ("unknown", "heart", "log_seconds", "brightness")
 PENALTIES = {"present": 1, "doubtful": 1, "abnormal": 10}
 DAMAGED_PATIENTS = 0.03  # of those whom a clinician could judge, so many are asked to record again
-DAMAGE_LIMITS = (-0.8, -0.3)
+DAMAGE_LIMITS = (-0.9, -0.3)
 REFITS = 3
 LEAST_GRADED = 20  # patients with a graded murmur, below which no grade is learnt
 
@@ -42,12 +44,22 @@ class Predicted:
 
     example: Example
     predictions: Sequence[Prediction]
+    fold: int = 0
 
+    @cached_property
     def audible(self) -> dict[int, Values]:
         """By the recording's number, for those that hold a heart."""
         person = encode(self.example.patient.person)
         features = enumerate(prediction.features for prediction in self.predictions)
         return {number: {**values, **person} for number, values in features if holds_a_heart(values)}
+
+
+class Bag(NamedTuple):
+    """A patient's audible recordings, with the one answer that they share."""
+
+    recordings: Sequence[Values]
+    answer: bool
+    fold: int
 
 
 @dataclass(frozen=True)
@@ -101,53 +113,84 @@ def fit_calibration(
     calibrated as if half had one, since no model may clear a likely murmur.
     """
     old = start.regressions if start and start.regressions else Regressions()
-    audible = [(patient.example.labels, list(patient.audible().values())) for patient in patients]
-    scores, kept = dict(old.scores), set()
-    few = too_few(label for labels, bag in audible if bag for label in (labels.murmur, labels.outcome))
-    for name in (*CONTRASTS, *filter(is_target_feature, features)):
-        bags = [
-            (bag, answer) for labels, bag in audible if bag and (answer := _answer(name, labels)) is not None
-        ]
-        yes = sum(answer for _, answer in bags)
-        no = len(bags) - yes
-        if name in old.scores and (name in few or min(yes, no) < LEAST_TO_REPLACE):
-            kept.add(name)
-        elif yes and no and ("murmur" in known or name not in ("present", "doubtful")):
-            score = _fit_any(bags, INPUTS.get(name, (name, "present")), PENALTIES.get(name, 1))
-            shift = math.log(yes / no) if name == "present" and even_odds_at_most and yes > no else 0
-            scores[name] = replace(score, bias=score.bias - shift)
-
+    patients = [patient for patient in patients if patient.audible]
+    bags = {name: _bags(name, patients) for name in (*CONTRASTS, *filter(is_target_feature, features))}
+    kept = old.scores.keys() & _too_few(patients, bags)
+    new = {
+        name: _fit_score(name, bags[name], even_odds_at_most)
+        for name in bags
+        if name not in kept
+        and {bag.answer for bag in bags[name]} == {True, False}
+        and ("murmur" in known or name not in ("present", "doubtful"))
+    }
     demographics = start.decider.demographics if start else None
-    if "abnormal" in scores.keys() - kept:
-        scores["abnormal"], demographics = split_demographics(scores["abnormal"])
-    if "doubtful" not in kept:
-        scores.pop(FAINT, None)
-    doubts = [
-        (bag, labels.murmur is Murmur.UNKNOWN)
-        for labels, bag in audible
-        if bag and _answer("doubtful", labels) is not None
-    ]
-    if (
-        "doubtful" in scores.keys() - kept
-        and sum(doubt for bag, doubt in doubts if len(bag) > 1) >= LEAST_TO_REPLACE
-    ):
-        scores[FAINT] = _fit_together(doubts)
-        scores["doubtful"] = replace(scores["doubtful"], bias=scores["doubtful"].bias - math.log(ALONE_ODDS))
+    if "abnormal" in new:
+        new["abnormal"], demographics = split_demographics(new["abnormal"])
+    if "doubtful" in new:
+        new |= _with_joint_doubt(new["doubtful"], bags["doubtful"])
+    scores = {name: score for name, score in old.scores.items() if name != FAINT or "doubtful" in kept} | new
+
     damaged_from = old.damaged_from
     if "damage" in features and (damaged_from is None or "present" not in kept):
-        damaged_from = _fit_damage_limit(
-            [bag for labels, bag in audible if bag and labels.murmur is not Murmur.UNKNOWN]
-        )
+        damaged_from = _fit_damage_limit(patients)
     learnt = {"murmur": "present" in scores, "outcome": "abnormal" in scores, "beats": "beats" in known}
-    decider = Decider(
-        tuple(task for task in TASKS if learnt[task]),
-        None,
-        demographics,
-        "doubtful" in scores,
-    )
-    return Calibrated(
-        Regressions(scores, _fit_grades(patients) or old.grades, damaged_from), decider, features
-    ), kept
+    decider = Decider(tuple(task for task in TASKS if learnt[task]), None, demographics, "doubtful" in scores)
+    regressions = Regressions(scores, _fit_grades(patients) or old.grades, damaged_from)
+    return Calibrated(regressions, decider, features), kept
+
+
+def _bags(name: str, patients: Sequence[Predicted]) -> list[Bag]:
+    return [
+        Bag(list(patient.audible.values()), answer, patient.fold)
+        for patient in patients
+        if (answer := _answer(name, patient.example.labels)) is not None
+    ]
+
+
+def _too_few(patients: Sequence[Predicted], bags: Mapping[str, Sequence[Bag]]) -> set[str]:
+    """The probabilities for which these patients cannot replace what a model has."""
+    labels = [patient.example.labels for patient in patients]
+    return too_few(label for each in labels for label in (each.murmur, each.outcome)) | {
+        name
+        for name in filter(is_target_feature, bags)
+        for side in (True, False)
+        if sum(bag.answer is side for bag in bags[name]) < LEAST_TO_REPLACE
+    }
+
+
+def _fit_score(name: str, bags: Sequence[Bag], even_odds_at_most: bool) -> Linear:
+    score = _fit_any(bags, INPUTS.get(name, (name, "present")), PENALTIES.get(name, 1))
+    prevalence = wanted = float(np.mean([bag.answer for bag in bags]))
+    if is_target_feature(name):
+        wanted = _usual_prevalence(bags)
+    elif name == "present" and even_odds_at_most:
+        wanted = min(prevalence, 0.5)
+    return replace(score, bias=score.bias + logit_of(wanted) - logit_of(prevalence))
+
+
+def _usual_prevalence(bags: Sequence[Bag]) -> float:
+    """The median over the folds, so that one large family or one person's many visits cannot set it.
+
+    It is that of all the patients where there are too few for each fold to tell.
+    """
+    answers, folds = np.array([(bag.answer, bag.fold) for bag in bags]).T
+    shares = [answers[folds == fold].mean() for fold in np.unique(folds)]
+    enough = min(answers.sum(), (1 - answers).sum()) >= LEAST_TO_REPLACE and 0 < np.median(shares) < 1
+    return float(np.median(shares) if enough else answers.mean())
+
+
+def _with_joint_doubt(doubtful: Linear, bags: Sequence[Bag]) -> dict[str, Linear]:
+    """FAINT's mean over a patient's recordings is calibrated for the patient. One alone then counts less."""
+    if sum(bag.answer for bag in bags if len(bag.recordings) > 1) < LEAST_TO_REPLACE:
+        return {}
+    means = [
+        ({name: float(np.mean([each[name] for each in bag.recordings])) for name in JOINT_INPUTS}, bag.answer)
+        for bag in bags
+    ]
+    return {
+        "doubtful": replace(doubtful, bias=doubtful.bias - math.log(ALONE_ODDS)),
+        FAINT: _regress(means, JOINT_INPUTS, penalty=3),
+    }
 
 
 def _answer(name: str, labels: Labels) -> bool | None:
@@ -159,9 +202,13 @@ def _answer(name: str, labels: Labels) -> bool | None:
     return label == yes if label in (yes, no) or (label and name == "present") else None
 
 
-def _fit_damage_limit(bags: Sequence[Sequence[Values]]) -> float:
+def _fit_damage_limit(patients: Sequence[Predicted]) -> float:
     """What few ordinary patients reach. The bounds are for a set that is small, very clean or very noisy."""
-    worst = [max(values["damage"] for values in bag) for bag in bags]
+    worst = [
+        max(values["damage"] for values in patient.audible.values())
+        for patient in patients
+        if patient.example.labels.murmur is not Murmur.UNKNOWN
+    ]
     return float(np.clip(np.quantile(worst or [0], 1 - DAMAGED_PATIENTS), *DAMAGE_LIMITS))
 
 
@@ -177,25 +224,16 @@ def split_demographics(score: Linear) -> tuple[Linear, Linear]:
     return part(score.bias, False), part(0.0, True)
 
 
-def _fit_any(bags: Sequence[tuple[Sequence[Values], bool]], inputs: Sequence[str], penalty: float) -> Linear:
+def _fit_any(bags: Sequence[Bag], inputs: Sequence[str], penalty: float) -> Linear:
     """A recording's logit, such that the highest among a patient's recordings is calibrated for the patient.
 
     The any-rules make the most worrying recording the deciding one, so each refit learns from that alone.
     """
-    rows = [(values, answer) for bag, answer in bags for values in bag]
+    rows = [(values, bag.answer) for bag in bags for values in bag.recordings]
     for _ in range(REFITS + 1):
         score = _regress(rows, inputs, penalty)
-        rows = [(max(bag, key=score), answer) for bag, answer in bags]
+        rows = [(max(bag.recordings, key=score), bag.answer) for bag in bags]
     return score
-
-
-def _fit_together(bags: Sequence[tuple[Sequence[Values], bool]]) -> Linear:
-    """A recording's logit, such that the mean over a patient's recordings is calibrated for the patient."""
-    means = [
-        ({name: float(np.mean([values[name] for values in bag])) for name in JOINT_INPUTS}, answer)
-        for bag, answer in bags
-    ]
-    return _regress(means, JOINT_INPUTS, penalty=3)
 
 
 def _fit_grades(patients: Sequence[Predicted]) -> dict[str, Linear]:
@@ -204,7 +242,7 @@ def _fit_grades(patients: Sequence[Predicted]) -> dict[str, Linear]:
     rows = [
         (values, str(patient.example.labels.grade))
         for patient in graded
-        for number, values in patient.audible().items()
+        for number, values in patient.audible.items()
         if patient.example.recordings[number].listed.murmur is Murmur.PRESENT
     ]
     grades = [grade for grade, _ in Counter(grade for _, grade in rows).most_common()]

@@ -33,7 +33,7 @@ def fit_plainly(
     fits = trainer.fit(selections, checkpoints)
     if not ranks.leading():
         return [], []
-    patients = trainer.predict(trainer.examples, [fits[fold].network for fold in folds])
+    patients = trainer.predict(trainer.examples, folds, fits)
     return list(map(Fold, selections, fits, calibrate_folds(trainer, patients, folds))), patients
 
 
@@ -62,11 +62,9 @@ def fit_nested(
     outer = []
     for number, (selection, row) in enumerate(zip(selections, inner, strict=True)):
         own = fits[number * (inner_count + 1) :][: inner_count + 1]
-        patients = trainer.predict(
-            list(compress(examples, selection)), [own[fold].network for fold in row[selection]]
-        )
+        patients = trainer.predict(list(compress(examples, selection)), row[selection], own)
         outer.append(Fold(selection, own[-1], trainer.calibrate(patients)[0]))
-    return outer, trainer.predict(examples, [outer[fold].fitted.network for fold in folds])
+    return outer, trainer.predict(examples, folds, [fold.fitted for fold in outer])
 
 
 def calibrate_folds(trainer: Trainer, patients: Sequence[Predicted], folds: Numbers) -> list[Calibrated]:

@@ -39,7 +39,7 @@ def multitask_losses(logits: Logits, batch: Batch, config: Config) -> dict[str, 
         losses["damage"] = DAMAGE_WEIGHT * _mean(_entropy(logits.damage, batch["damage"]), batch["damage"])
     if logits.targets.shape[1]:
         errors = _binary_entropy(logits.targets, batch["targets"])
-        losses["targets"] = torch.stack(list(map(_mean, errors.T, batch["targets"].T))).sum()
+        losses["targets"] = torch.stack(list(map(_balanced_mean, errors.T, batch["targets"].T))).sum()
     if weight := config.metric_weight:
         losses["weighted_error"] = weight * weighted_error(logits.murmur, batch["murmur"])
         losses["cost"] = weight * soft_cost(logits.abnormal, batch["abnormal"]) / COST_UNIT
@@ -94,6 +94,12 @@ def _squared_error(frames: Tensor, batch: Batch) -> Tensor:
 def _mean(losses: Tensor, truth: Tensor) -> Tensor:
     labelled = truth != NO_LABEL
     return (losses * labelled).sum() / labelled.sum().clamp(min=1)
+
+
+def _balanced_mean(losses: Tensor, truth: Tensor) -> Tensor:
+    """Yes and no count the same, so a logit tells of the sound alone. Calibration adds the prevalence."""
+    yes, no = (_mean(losses, torch.where(truth == side, truth, NO_LABEL)) for side in (1, 0))
+    return (yes + no) / 2
 
 
 def _entropy(logits: Tensor, truth: Tensor) -> Tensor:

@@ -41,7 +41,7 @@ def train(
         fits = trainer.fit([*selections, np.ones(len(examples), dtype=bool)], checkpoints)
         if not ranks.leading():
             return
-        patients = trainer.predict(examples, [fits[fold].network for fold in folds])
+        patients = trainer.predict(examples, folds, fits)
         calibrated, rule = trainer.calibrate(patients)
         model = trainer.model(fits, calibrated, examples)
         if plain:

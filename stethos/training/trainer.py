@@ -81,8 +81,9 @@ class Trainer:
             }
         )
         examples = load_examples(dataset, config.rate_hz, console, choose_channel)
+        lessons = teachable(examples)
         for name in asked:
-            if target_feature(name) not in teachable(examples):
+            if target_feature(name) not in lessons:
                 raise StethosError(
                     f"the target {name!r} needs usable patients with a yes, and some with a no"
                 )
@@ -93,9 +94,10 @@ class Trainer:
         """From a table, from the patients' groups, or else drawn."""
         if choice is None:
             return draw_example_folds(self.examples, self.config.folds, self.config.seed)
-        patients, people = [example.patient for example in self.examples], people_behind(self.examples)
+        patients = [example.patient for example in self.examples]
         if isinstance(choice, Path):
-            return read_folds(choice, "patient", [patient.id for patient in patients], people)
+            ids = [patient.id for patient in patients]
+            return read_folds(choice, "patient", ids, people_behind(self.examples))
         return folds_by_group(patients)
 
     def fit(self, selections: Sequence[Array], checkpoints: Checkpoints) -> list[Fitted[HeartNetwork]]:
@@ -153,18 +155,20 @@ class Trainer:
         lessons = self._teachable(self.examples)
         return bool(self.start and lessons) and all(map(is_target_feature, lessons))
 
-    def predict(self, examples: Sequence[Example], networks: Sequence[HeartNetwork]) -> list[Predicted]:
-        """What each example's own network says of its recordings."""
-        predictors = {network: Predictor(network).eval() for network in set(networks)}
+    def predict(
+        self, examples: Sequence[Example], folds: Numbers, fits: Sequence[Fitted[HeartNetwork]]
+    ) -> list[Predicted]:
+        """What the network of each example's fold says of its recordings."""
+        predictors = [Predictor(fitted.network).eval() for fitted in fits]
 
         def predict(number: int) -> Predicted:
-            example, predictor = examples[number], predictors[networks[number]]
+            example, fold = examples[number], int(folds[number])
             predictions = [
-                predictor.predict(recording.waveform, example.patient.person)
+                predictors[fold].predict(recording.waveform, example.patient.person)
                 for recording in example.recordings
             ]
             bar.update()
-            return Predicted(example, predictions)
+            return Predicted(example, predictions, fold)
 
         with self.console.progress(examples, "Predicting", "patient") as bar:
             return parallel_map(predict, range(len(examples)))
