@@ -71,6 +71,16 @@ def test_the_reason_names_the_cause(model, healthy, rng, name, remedy):
     assert remedy in result.reason
 
 
+@pytest.mark.parametrize("pitch_hz", [100, 140, 220])
+def test_syllables_as_even_as_heartbeats_are_no_murmur(model, healthy, rng, pitch_hz):
+    for heart in healthy:
+        t = np.arange(len(heart)) / RATE_HZ
+        phase = 2 * np.pi * np.cumsum(pitch_hz * np.exp(0.08 * sounds.drift(rng, len(t), 2))) / RATE_HZ
+        vowel = sum(np.sin(k * phase) / k**0.5 for k in range(1, 1000 // pitch_hz))
+        syllables = np.sin(2 * np.pi * rng.uniform(1.2, 3) * t).clip(0)
+        assert judge(model, heart + 0.5 * sounds.unit_power(vowel * syllables)).murmur != "Present"
+
+
 @pytest.mark.parametrize("mains_hz", [49.9, 50, 60.1])
 def test_hum_is_removed_with_all_its_harmonics(murmur, mains_hz):
     t = np.arange(len(murmur)) / RATE_HZ

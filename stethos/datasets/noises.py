@@ -101,40 +101,33 @@ def ecg(rng: Generator, seconds: float, rate_hz: int) -> Wave:
 
 def taps(rng: Generator, seconds: float, rate_hz: int) -> Wave:
     """A finger on the diaphragm, or steps: a sudden start, and then ringing. A step has a heel and a toe."""
-    t, short = _times(seconds, rate_hz), _times(0.5, rate_hz)
-    onsets = (
-        rate_hz * _paces(rng, seconds, log_uniform(rng, 0.25, 1.3), log_uniform(rng, 0.005, 0.2))
-    ).astype(int)
-    onsets = onsets[(onsets >= 0) & (onsets < len(t))]
-    pulses = np.zeros(len(t))
+    t = _times(seconds, rate_hz)
+    onsets_s = _paces(rng, seconds, log_uniform(rng, 0.25, 1.3), log_uniform(rng, 0.005, 0.2))
+    wave = _blows(rng, onsets_s, len(t), rate_hz)
+    if rng.random() < 0.5:
+        wave += rng.uniform(0.2, 1) * _blows(rng, onsets_s + rng.uniform(0.04, 0.14), len(t), rate_hz)
+    if rng.random() < 0.5:
+        wave = _with_echo(rng, wave, rate_hz)
+    return wave + float(np.abs(wave).max()) * _floor(rng, t, rate_hz)
+
+
+def _blows(rng: Generator, onsets_s: Wave, size: int, rate_hz: int) -> Wave:
+    """Each is the same ringing, or a thud of noise, or some of both."""
+    short, onsets = _times(0.5, rate_hz), (rate_hz * onsets_s).astype(int)
+    onsets, pulses = onsets[(onsets >= 0) & (onsets < size)], np.zeros(size)
     pulses[onsets] = np.exp(rng.uniform(0, 0.4) * rng.standard_normal(len(onsets)))
-    if rng.random() < 0.4:
-        pulses += rng.uniform(0.2, 0.9) * np.roll(pulses, round(rng.uniform(0.04, 0.15) * rate_hz))
     pitch_hz, decay_s = log_uniform(rng, 25, 400), log_uniform(rng, 0.006, 0.09)
     envelope = np.exp(-short / decay_s) * -np.expm1(-short / log_uniform(rng, 0.0003, 0.008))
-    ringing = np.convolve(pulses, envelope * np.sin(2 * np.pi * pitch_hz * short))[: len(t)]
-    thud = np.convolve(pulses, envelope)[: len(t)] * band_noise(
-        rng, len(t), rate_hz, pitch_hz, rng.uniform(0.6, 2.5)
+    ringing = np.convolve(pulses, envelope * np.sin(2 * np.pi * pitch_hz * short))[:size]
+    thud = np.convolve(pulses, envelope)[:size] * band_noise(
+        rng, size, rate_hz, pitch_hz, rng.uniform(0.6, 2.5)
     )
     mix = rng.choice([0, rng.random(), 1])
-    return np.asarray(mix * ringing + (1 - mix) * thud + _floor(rng, t, rate_hz))
+    return np.asarray(mix * ringing + (1 - mix) * thud)
 
 
 def no_heart(rng: Generator, seconds: float, rate_hz: int) -> Wave:
-    sources = (
-        draw_noise,
-        draw_noise,
-        draw_noise,
-        draw_noise,
-        room,
-        room,
-        room,
-        breath,
-        handling,
-        ecg,
-        taps,
-        taps,
-    )
+    sources = 4 * [draw_noise] + 3 * [room] + 2 * [taps, breath] + [handling, ecg]
     wave = sources[rng.integers(len(sources))](rng, seconds, rate_hz)
     return wave + float(np.abs(wave).max()) * _floor(rng, _times(seconds, rate_hz), rate_hz) / 10
 
@@ -219,9 +212,13 @@ def _speech(rng: Generator, t: Wave, rate_hz: int) -> Wave:
     wave = vowels / vowels.std() * glide(loudness * voiced) + breathy * band_noise(
         rng, len(t), rate_hz, log_uniform(rng, 200, 900), rng.uniform(0.5, 1.5)
     )
-    echo = rng.standard_normal(rate_hz // 2) * np.exp(-t[: rate_hz // 2] / log_uniform(rng, 0.005, 0.1))
+    return _with_echo(rng, wave, rate_hz)
+
+
+def _with_echo(rng: Generator, wave: Wave, rate_hz: int) -> Wave:
+    echo = rng.standard_normal(rate_hz // 2) * np.exp(-_times(0.5, rate_hz) / log_uniform(rng, 0.005, 0.15))
     echo[0] = log_uniform(rng, 3, 300)
-    return np.convolve(wave, echo)[: len(t)]
+    return np.convolve(wave, echo / np.linalg.norm(echo))[: len(wave)]
 
 
 def _tune(rng: Generator, t: Wave, rate_hz: int) -> Wave:

@@ -27,6 +27,9 @@ class Heart:
     timing: str = "Holosystolic"
     noise_level: float = 0.02
     irregular: bool = False  # as in atrial fibrillation
+    bright: bool = False  # with long, high sounds, as through a diaphragm
+    beats_alike: bool = False  # every S1 has the same waveform, and so has every S2
+    resonance: float = 1.0  # of the chest, which makes the sounds' tails and the third sound louder
 
 
 def auscultate(rng: Generator, heart: Heart, seconds: float, rate_hz: int) -> tuple[Wave, list[Segment]]:
@@ -36,26 +39,28 @@ def auscultate(rng: Generator, heart: Heart, seconds: float, rate_hz: int) -> tu
     valves, flow, filling = np.zeros((3, len(t)))
     onset, end = SPANS[heart.timing]
     levels, sharpness = {State.S1: 1, State.S2: log_uniform(rng, 0.4, 1.8)}, log_uniform(rng, 1.5, 10)
+    sharpness, pitch = (sharpness / 2, rng.uniform(1.3, 2.6)) if heart.bright else (sharpness, 1)
     s3_after_s, s3_width_s = rng.uniform(0.03, 0.1), rng.uniform(0.015, 0.035)
+    source = np.arange(len(t))  # the place in the noise from which each sample of a sound is taken
     for start_s, end_s, state in segments:
         span = slice(*np.searchsorted(t, (start_s, end_s)))
         along = (t[span] - start_s) / (end_s - start_s)
         if state in levels:
             valves[span] = levels[state] * np.sin(np.pi * along) ** sharpness
+            if heart.beats_alike:
+                source[span] = np.arange(len(along)) + state * len(t) // 5
         elif state is State.SYSTOLE:
             flow[span] = np.sin(np.pi * np.clip((along - onset) / (end - onset), 0, 1)) ** 0.5
         else:
             filling[span] = np.exp(-0.5 * ((t[span] - start_s - s3_after_s) / s3_width_s) ** 2)
-    thud = band_noise(rng, len(t), rate_hz, rng.uniform(40, 130), rng.uniform(0.5, 1.4))
-    click = band_noise(rng, len(t), rate_hz, 300, 2)
-    ringing = _fade(valves, round(rng.uniform(0.01, 0.06) * rate_hz))
-    wave = (valves + log_uniform(rng, 0.005, 0.3) * ringing) * thud + log_uniform(
-        rng, 0.002, 0.3
-    ) * valves**2 * click
+    thud = band_noise(rng, len(t), rate_hz, pitch * rng.uniform(40, 130), rng.uniform(0.5, 1.4))[source]
+    click = band_noise(rng, len(t), rate_hz, 300, 2)[source]
+    ringing = heart.resonance * _fade(valves, round(rng.uniform(0.01, 0.06) * rate_hz))
+    wave = (valves + log_uniform(rng, 0.005, 0.3) * ringing) * thud
+    wave += log_uniform(rng, 0.002, 0.3) * valves**2 * click
     if rng.random() < 0.4:  # a third sound is normal in the young, and is no murmur
-        wave += (
-            log_uniform(rng, 0.03, 0.4) * filling * band_noise(rng, len(t), rate_hz, rng.uniform(30, 65), 0.5)
-        )
+        level = heart.resonance * log_uniform(rng, 0.03, 0.4)
+        wave += level * filling * band_noise(rng, len(t), rate_hz, rng.uniform(30, 65), 0.5)
     wave += heart.murmur_level * flow * band_noise(rng, len(t), rate_hz, rng.uniform(130, 280), 0.6)
     wave += heart.noise_level * band_noise(rng, len(t), rate_hz, 50, rng.uniform(1.2, 3))
     return wave, segments

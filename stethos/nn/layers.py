@@ -4,6 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+# A CPU's fused attention is slow to train in bfloat16. Up to this length, plain products are quicker.
+MOST_UNFUSED_STEPS = 256
+
 
 class TimeConvolution(nn.Conv2d):
     """Seen as a channels-last image one row high, our layout needs no copy, where Conv1d would make two."""
@@ -37,15 +40,20 @@ class SelfAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         query, key, value = self.project(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        size = query.shape[-1]
-        if x.is_cuda and size % 8:  # a GPU's fused half-precision kernels need a multiple of 8
-            query, key, value = (F.pad(part, (0, -size % 8)) for part in (query, key, value))
-        with torch.autocast("cpu", enabled=False):  # a CPU's fused kernel is slow to train in bfloat16
-            attended = F.scaled_dot_product_attention(
-                query.float(), key.float(), value.float(), scale=size**-0.5
-            )
-        merged: Tensor = self.merge(attended[..., :size].transpose(1, 2).flatten(2))
+        merged: Tensor = self.merge(_attend(query, key, value).transpose(1, 2).flatten(2))
         return merged
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    *_, steps, size = query.shape
+    if torch.is_autocast_enabled("cpu") and steps <= MOST_UNFUSED_STEPS:
+        scores: Tensor = size**-0.5 * query @ key.transpose(2, 3)
+        return scores.softmax(dim=3) @ value
+    if query.is_cuda and size % 8:  # a GPU's fused half-precision kernels need a multiple of 8
+        query, key, value = (F.pad(part, (0, -size % 8)) for part in (query, key, value))
+    with torch.autocast("cpu", enabled=False):
+        attended = F.scaled_dot_product_attention(query.float(), key.float(), value.float(), scale=size**-0.5)
+    return attended[..., :size]
 
 
 def transformer_block(width: int, heads: int, hidden: int) -> nn.Module:

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from stethos.nn.architecture import COLUMNS_PER_FRAME, Architecture
 from stethos.nn.layers import Residual, TimeConvolution, transformer_block
 from stethos.nn.paper import FirstStepPooling, ImageConvolutions, LearnedPositions
-from stethos.nn.spectra import POWER_FLOOR, RHYTHM_BANDS, Regularity
+from stethos.nn.spectra import POWER_FLOOR, RHYTHM_BANDS, VOICE_RANGES, Regularity, Voicing
 from stethos.types import DEMOGRAPHIC_FEATURES, STATES, TIMINGS, Damage, Murmur
 
 MASKED_BELOW = 1e-3  # of a bin's mean power: what is fainter than this is drowned out, for an ear too
+MARK_GAIN = 5  # so that the marks grow from zero within a short training
 DILATIONS = (1, 2, 4, 8)
 
 
@@ -42,6 +43,7 @@ class HeartNetwork(nn.Module):
         self.regularity = Regularity(shape)
         self.heart = Head(shape, dropout, RHYTHM_BANDS, 1) if shape.heart_head else None
         self.damage = Head(shape, dropout, 4 * shape.bins, 1 + len(Damage)) if shape.damage_head else None
+        self.voices = VoiceMarks(shape) if shape.damage_head else nn.Identity()
         self.targets = nn.ModuleList(Head(shape, dropout, STATES * bins + person, 1) for _ in shape.targets)
 
     def forward(self, power: Tensor, demographics: Tensor, unmasked: Tensor | None = None) -> Logits:
@@ -56,7 +58,7 @@ class HeartNetwork(nn.Module):
         )  # (crops, bins): mostly the stethoscope's, so the murmur head never sees it
         level = 3 * ((level - colour[:, None]) / 3).tanh()  # a soft limit makes very clean sound familiar
 
-        x = self.encoder(level)  # (crops, frames, width)
+        x = self.encoder(self.voices(level))  # (crops, frames, width)
         frames = self.frames(x).float()
 
         for_both, for_outcome = [], []
@@ -102,6 +104,19 @@ def encoder(shape: Architecture, dropout: float) -> nn.Module:
         transformer_block(width, shape.attention_heads, shape.feed_forward) for _ in range(shape.blocks)
     )
     return nn.Sequential(*front, *blocks, nn.LayerNorm(width))
+
+
+class VoiceMarks(nn.Module):
+    """Adds a learnt mark to the columns in which a voice sounds, or its syllables would pass for a murmur."""
+
+    def __init__(self, shape: Architecture):
+        super().__init__()
+        self.voicing = Voicing(shape)
+        self.marks = nn.Parameter(torch.zeros(VOICE_RANGES, shape.bins))
+
+    def forward(self, level: Tensor) -> Tensor:
+        marked: Tensor = level + MARK_GAIN * self.voicing(level) @ self.marks
+        return marked
 
 
 class Head(nn.Module):
@@ -151,7 +166,10 @@ def beat_spectra(level: Tensor, states: Tensor) -> Tensor:
 def noise_floor(power: Tensor) -> Tensor:
     """Each bin's mean power, usual level, spread and floor, beside the crop's power: (crops, 4 * bins)."""
     power = power / (power.mean(dim=(1, 2), keepdim=True) + POWER_FLOOR) + 1e-5
-    smooth = F.avg_pool2d(power[:, None], (4, 3), (2, 1), (0, 1))[:, 0]  # so that a steady floor is steady
+    # The mean of two frames and three bins, so that a steady floor is steady
+    smooth = power[:, ::2] + power[:, 1::2]
+    smooth = F.pad(smooth[:, :-1] + smooth[:, 1:], (1, 1))
+    smooth = (smooth[..., :-2] + smooth[..., 1:-1] + smooth[..., 2:]) / 12
     level = smooth.log()
     usual = level.mean(dim=1)
     spread = (level - usual[:, None]).abs().mean(dim=1)

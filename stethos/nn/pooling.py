@@ -1,7 +1,5 @@
 """From what the network says of each crop to what it says of the whole recording."""
 
-import math
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,11 +10,16 @@ from stethos.nn.spectra import POWER_FLOOR
 from stethos.types import STATES, Damage, State, target_feature
 
 MURMUR_FEATURES = ("present", "in_systole", "in_diastole", "grade")
-CLEAR_LOGIT = 2.0  # a murmur this clear in one good crop is not averaged away
-CLEARER_LOGIT, USUAL_CROPS = 3.0, 8  # the same with no check for damage, in two crops, beyond some 37 s
-HISS_COUNTS = (
-    2.5  # times as much as other damage: it hides faint murmurs, and few ordinary recordings have it
-)
+# A murmur in one crop alone has to be clearer by a margin, as a logit. More crops give more false ones, so
+# the margin grows between two counts of crops, which are some 35 and 70 s.
+MARGINS, MARGINS_AT_CROPS = (1.0, 2.0), (7, 15)
+SUREST_ALONE = 2.0  # so that the mean still describes a murmur that sounds throughout
+CLEARER_LOGIT, USUAL_CROPS = 3.0, 8  # with no check for damage, it needs this in two crops, beyond some 37 s
+# How much some kinds of damage count, beside the others' 1.
+DAMAGE_ODDS = {
+    Damage.HISS: 2.5,  # it hides faint murmurs, and few ordinary recordings have it
+    Damage.SUPPRESSION: 0.3,  # the real thing is plain, and very clean sound looks a little like it
+}
 LONGEST_COUNTED_S = 30
 LOW_BELOW_HZ, HIGH_FROM = 100, 0.55  # the latter as a share of the bins
 
@@ -44,20 +47,18 @@ def pool(logits: Logits, power: Tensor, architecture: Architecture) -> tuple[Ten
     others = [torch.stack([unknown, logits.abnormal, logits.heart], dim=1)]
 
     if architecture.damage_head:
-        causes = logits.damage[:, 1:] + torch.tensor(
-            [math.log(HISS_COUNTS) * (kind is Damage.HISS) for kind in Damage], device=present.device
-        )
+        odds = torch.tensor([DAMAGE_ODDS.get(kind, 1.0) for kind in Damage], device=present.device)
+        causes = logits.damage[:, 1:] + odds.log()
         damage = causes.logsumexp(dim=1) - logits.damage[:, 0]
         others += [damage[:, None], causes.softmax(dim=1)]
-        weights, for_murmur = _good_stretches(logits.heart, damage, present)
+        weights, of_murmur = _good_stretches(logits.heart, damage, murmur)
     else:
-        weights = for_murmur = _all_stretches(logits.heart, present)
+        weights = _all_stretches(logits.heart, present)
+        of_murmur = weights @ murmur
     others += [logits.targets] if architecture.targets else []
 
     names = feature_names(architecture)
-    features = dict(
-        zip(names, torch.cat([for_murmur @ murmur, weights @ torch.cat(others, dim=1)]), strict=False)
-    )
+    features = dict(zip(names, torch.cat([of_murmur, weights @ torch.cat(others, dim=1)]), strict=False))
     if not architecture.damage_head:
         features["heart"] = logits.heart.mean()
     share = 1e-3 + 0.998 * torch.maximum(features["in_systole"], features["in_diastole"])
@@ -66,18 +67,22 @@ def pool(logits: Logits, power: Tensor, architecture: Architecture) -> tuple[Ten
     return torch.stack([features[name] for name in names]), weights @ logits.embedding
 
 
-def _good_stretches(heart: Tensor, damage: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
-    """Weights for the crops, and for their murmur. A crop counts as far as it holds an undamaged heart.
+def _good_stretches(heart: Tensor, damage: Tensor, murmur: Tensor) -> tuple[Tensor, Tensor]:
+    """Weights for the crops, and the recording's MURMUR_FEATURES, from each crop's.
 
-    The stethoscope may have moved, so a clear murmur in one good crop stands for the whole recording.
+    A crop counts as far as it holds an undamaged heart. The stethoscope may have moved, so one good crop
+    stands for the recording if its murmur is clearer than the mean by a margin.
     """
     weights = (F.logsigmoid(heart - 2) + F.logsigmoid(-damage - 1)).softmax(dim=0)
-    clear = (
-        present - (damage + 1.5).clamp(0, 4) - (5 - heart).clamp(min=0)
-    )  # a voice can fake one for a moment
-    clearest = torch.arange(heart.shape[0], device=heart.device) == clear.argmax()
-    hidden = (clear.max() > CLEAR_LOGIT) & (present @ weights < CLEAR_LOGIT)
-    return weights, torch.where(hidden, clearest.float(), weights)
+    present, *_, grade = murmur.unbind(dim=1)
+    # Noise can fake a murmur for a moment, so one crop counts less if it is poor or its murmur is faint.
+    doubt = (damage + 1).clamp(0, 4) + (3.5 - heart).clamp(min=0) + 2 * (2 - grade).clamp(min=0)
+    fewest, most = MARGINS_AT_CROPS
+    length = ((torch.ones_like(heart).sum() - fewest) / (most - fewest)).clamp(0, 1)
+    margin = MARGINS[0] + length * (MARGINS[1] - MARGINS[0])
+    alone = torch.cat([(present - margin - doubt).clamp(max=SUREST_ALONE)[:, None], murmur[:, 1:]], dim=1)
+    candidates = torch.cat([(weights @ murmur)[None], alone])
+    return weights, candidates.index_select(0, candidates[:, 0].argmax(dim=0, keepdim=True))[0]
 
 
 def _all_stretches(heart: Tensor, present: Tensor) -> Tensor:

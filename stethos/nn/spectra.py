@@ -6,11 +6,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from stethos.nn.architecture import COLUMNS_PER_FRAME, EncoderShape
-from stethos.types import Array
+from stethos.types import HEART_RATES, Array
 
 POWER_FLOOR = 1.01e-8  # just above the rounding noise of 16 bits; the exporter takes 1e-8 for zero
 RHYTHM_BANDS = 4
-SLOWEST_PER_MINUTE, FASTEST_PER_MINUTE = 40, 220
+CHANCE_MATCH = 0.5  # noise seldom matches a voice's harmonics better
+VOICE_HZ, VOICE_RANGES, PITCHES_A_RANGE = (75, 300), 3, 12
 
 
 class STFT(nn.Module):
@@ -36,9 +37,7 @@ class Regularity(nn.Module):
 
     def __init__(self, shape: EncoderShape):
         super().__init__()
-        shortest, longest = (
-            round(60 / rate / shape.hop_s) for rate in (FASTEST_PER_MINUTE, SLOWEST_PER_MINUTE)
-        )
+        longest, shortest = (round(60 / rate / shape.hop_s) for rate in HEART_RATES)
         columns = shape.crop_frames() * COLUMNS_PER_FRAME
         size = (
             columns + longest
@@ -57,6 +56,27 @@ class Regularity(nn.Module):
             bands = F.pad(bands - bands.mean(dim=2, keepdim=True), (0, self.basis.shape[1] - level.shape[1]))
             autocorrelation = F.linear(_power(F.linear(bands, self.basis)), self.inverse)
         return 4 * autocorrelation[..., 1:].amax(dim=2) / (autocorrelation[..., 0] + 1e-3) - 1
+
+
+class Voicing(nn.Module):
+    """How strongly each column shows the harmonics of a voice, for a few ranges of pitch."""
+
+    def __init__(self, shape: EncoderShape):
+        super().__init__()
+        pitches_hz = np.geomspace(*VOICE_HZ, VOICE_RANGES * PITCHES_A_RANGE)
+        hz = shape.bin_hz * np.arange(1, shape.bins + 1)
+        taper = np.hanning(shape.bins + 2)[1:-1, None] ** 0.5
+        combs = np.cos(2 * np.pi * hz[:, None] / pitches_hz) * taper
+        self.combs = constant((combs - taper * combs.sum(axis=0) / taper.sum()) / np.linalg.norm(taper))
+
+    def forward(self, level: Tensor) -> Tensor:
+        """(crops, columns, bins) -> (crops, columns, ranges)"""
+        match = F.pad(level @ self.combs, (0, 0, 1, 1))
+        lasting = (
+            match[:, :-2] + match[:, 1:-1] + match[:, 2:]
+        ) / 3  # noise matches too, but only for a moment
+        best: Tensor = lasting.unflatten(2, (VOICE_RANGES, PITCHES_A_RANGE)).amax(dim=3)
+        return (best - CHANCE_MATCH).relu()
 
 
 def constant(values: Array) -> Tensor:

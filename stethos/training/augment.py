@@ -57,11 +57,12 @@ def add_murmur(
     Returns the new power, and the columns in which the murmur sounds.
     """
     kind, onset, end = uniform(beat, 0, 1), uniform(beat, -0.3, 0.35), uniform(beat, 0.7, 1.2)
-    state = torch.where(kind < 0.7, State.DIASTOLE, State.SYSTOLE)
+    state = torch.where(kind < 0.66, State.DIASTOLE, State.SYSTOLE)
     late = kind < config.presystolic_share  # mitral stenosis may sound only while the atria contract
     onset, end = torch.where(late, 0.65 + onset / 2, onset), torch.where(late, 1.0, end)
-    onset = torch.where(kind > 0.92, 0.45 + onset / 2, onset)  # that of a prolapse starts late in systole
-    end = torch.where(kind > 0.92, 1.0, end)
+    prolapse = kind > 0.82  # its murmur starts in the middle of systole, and may be little more than a click
+    onset = torch.where(prolapse, 0.35 + onset * 0.7, onset)
+    end = torch.where(prolapse, (onset + uniform(beat, -2, -0.3).exp()).clamp(max=1), end)
     along = (beat - state - onset) / (end - onset)
     sounding = (along >= 0) & (along < 1) & chosen[:, None]
     along = along.clamp(0, 1) - 0.5
@@ -76,7 +77,8 @@ def add_murmur(
     quiet = (background(power).log() * band).sum(dim=2, keepdim=True) / band.sum(dim=2, keepdim=True) + 2.5
     loud = (power.mean(dim=1, keepdim=True).amax(dim=2, keepdim=True) + POWER_FLOOR).log() + 3
     quiet = torch.maximum(quiet, loud - 8.5)
-    level = quiet + (loud - quiet).clamp(min=0) * uniform(power, 0, 1)
+    least = torch.where(prolapse[..., None], 0.4, 0)  # a brief one has to be louder to be heard
+    level = quiet + (loud - quiet).clamp(min=0) * (least + (1 - least) * uniform(power, 0, 1))
 
     white = stft.of_windows(torch.randn(power.shape[1] * 4, config.window_samples, device=power.device))
     white = (white / white.mean())[torch.randint(len(white), beat.shape, device=power.device)]

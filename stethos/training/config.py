@@ -12,13 +12,13 @@ from stethos.settings import Settings, known_only, one_of, within
 
 @dataclass(frozen=True)
 class Config(Aims, Shape, Settings):
-    epochs: int = within(24, 1)
+    epochs: int = within(30, 1)
     min_steps: int = within(600, 1)
     dropout: float = within(0.2, 0, 0.9)
     pretrained: str = ""
 
     # Batches
-    crop_jitter: float = within(0.0, 0, 0.6)
+    crop_jitter: float = within(0.4, 0, 0.6)
     stretch: float = within(1.4, 1, 3)
     fast_share: float = within(0.2, 0, 1)
     irregular_share: float = within(0.12, 0, 1)
@@ -27,9 +27,9 @@ class Config(Aims, Shape, Settings):
     noisy_share: float = within(0.2, 0, 1)
     simulated_share: float = within(0.18, 0, 1)
     presystolic_share: float = within(0.2, 0, 0.7)
-    synthetic_share: float = within(0.1, 0, 0.4)
+    synthetic_share: float = within(0.12, 0, 0.4)
     no_heart_share: float = within(0.12, 0, 0.4)
-    damaged_share: float = within(0.38, 0, 0.6)
+    damaged_share: float = within(0.36, 0, 0.6)
 
     # Losses, beside the murmur's weight of 1
     segmentation_loss: str = one_of("cross-entropy", "squared")

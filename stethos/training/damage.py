@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
+from functools import cache
 
 import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter, sosfilt
 
 from stethos.datasets import noises
 from stethos.datasets.noises import Wave, log_uniform
@@ -20,17 +21,19 @@ NOISES: Mapping[Damage, Callable[[Generator, float, int], Wave]] = {
     Damage.HUM: noises.hum,
 }
 SHARES = {
-    Damage.ROOM: 0.23,
+    Damage.ROOM: 0.2,
     Damage.BREATH: 0.13,
     Damage.HANDLING: 0.16,
     Damage.HISS: 0.17,
     Damage.HUM: 0.02,
     Damage.SUPPRESSION: 0.13,
-    Damage.GAIN: 0.09,
+    Damage.GAIN: 0.12,
     Damage.CLIPPING: 0.03,
     Damage.ROUNDING: 0.04,
 }
 FILTERED_SHARE = 0.3
+MURMUR_BANDS_HZ = ((100, 200), (200, 400))
+SNR_LIMITS_DB = (19, 15, 4)  # from one Severity to the next
 SILENT_FLOOR = 1e-3  # of the mean power: so quiet a heart sounds the same through a gate
 
 
@@ -51,7 +54,8 @@ def damage(
     wave = (wave - wave.mean()) / (wave.std() + 1e-12)
     if kind in NOISES:
         noise = sounds[kind][int(rng.integers(len(sounds[kind])))]
-        damaged, severity = _add(rng, wave, np.resize(np.roll(noise, rng.integers(len(noise))), len(wave)))
+        noise = np.resize(np.roll(noise, rng.integers(len(noise))), len(wave))
+        damaged, severity = _add(rng, wave, noise, rate_hz)
     else:
         damaged, severity = PROCESSING[kind](rng, wave, rate_hz)
     return damaged, kind, severity
@@ -61,7 +65,7 @@ def another_stethoscope(rng: Generator, wave: Wave, rate_hz: int) -> Wave:
     """A bell's or a diaphragm's filter, with a resonance and a little hiss of its own."""
     size = 1 << len(wave).bit_length()
     hz = np.fft.rfftfreq(size, 1 / rate_hz) + 1
-    low_cut = 1 + (log_uniform(rng, 8, 130) / hz) ** rng.choice([2, 4])
+    low_cut = 1 + (log_uniform(rng, 8, 200) / hz) ** rng.choice([2, 4])
     high_cut = 1 + (hz / log_uniform(rng, 100, 1500)) ** rng.choice([2, 4, 8, 12])
     resonance = log_uniform(rng, 0.3, 6) ** np.exp(-(np.log2(hz / log_uniform(rng, 30, 400)) ** 2))
     filtered = np.fft.irfft(np.fft.rfft(wave, size) * resonance / np.sqrt(low_cut * high_cut), size)[
@@ -71,9 +75,11 @@ def another_stethoscope(rng: Generator, wave: Wave, rate_hz: int) -> Wave:
 
 
 def with_sway(rng: Generator, wave: Wave, rate_hz: int) -> Wave:
-    """Movement of the chest, too slow to hear, which some stethoscopes pass."""
-    sway = noises.band_noise(rng, len(wave), rate_hz, log_uniform(rng, 3, 15), rng.uniform(0.4, 0.8))
-    return wave + log_uniform(rng, 0.2, 3) * float(wave.std()) * sway
+    """Movement of the chest or the hand, which some stethoscopes pass. It lies below the murmurs."""
+    sway = noises.band_noise(rng, len(wave), rate_hz, log_uniform(rng, 4, 70), rng.uniform(0.4, 0.8))
+    sway *= log_uniform(rng, 0.2, 3) * float(wave.std())
+    spare_db = _murmur_snr_db(wave, sway, rate_hz) - SNR_LIMITS_DB[0]
+    return wave + sway * float(10 ** (min(spare_db, 0) / 20))
 
 
 def with_pauses(rng: Generator, wave: Wave, segments: Array, rate_hz: int) -> tuple[Wave, Array]:
@@ -95,12 +101,23 @@ def with_pauses(rng: Generator, wave: Wave, segments: Array, rate_hz: int) -> tu
 
 
 def _by_snr(snr_db: float) -> Severity:
-    return Severity(sum(snr_db < limit_db for limit_db in (20, 16, 5)))
+    return Severity(sum(snr_db < limit_db for limit_db in SNR_LIMITS_DB))
 
 
-def _add(rng: Generator, wave: Wave, noise: Wave) -> tuple[Wave, Severity]:
-    snr_db = rng.uniform(-4, 31)
-    return wave + noise / (noise.std() + 1e-12) * 10 ** (-snr_db / 20), _by_snr(snr_db)
+def _murmur_snr_db(wave: Wave, noise: Wave, rate_hz: int) -> float:
+    """Noise does harm as far as it lies where murmurs do. This is the mean over their octaves."""
+    powers = np.array([sosfilt(band, [wave, noise]).var(axis=1) for band in _murmur_bands(rate_hz)]) + 1e-12
+    return float(10 * np.log10(powers[:, 0] / powers[:, 1]).mean())
+
+
+@cache
+def _murmur_bands(rate_hz: int) -> list[Array]:
+    return [butter(4, band_hz, "bandpass", fs=rate_hz, output="sos") for band_hz in MURMUR_BANDS_HZ]
+
+
+def _add(rng: Generator, wave: Wave, noise: Wave, rate_hz: int) -> tuple[Wave, Severity]:
+    noise = noise / (noise.std() + 1e-12) * 10 ** (-rng.uniform(-4, 31) / 20)
+    return wave + noise, _by_snr(_murmur_snr_db(wave, noise, rate_hz))
 
 
 def _round(rng: Generator, wave: Wave, rate_hz: int) -> tuple[Wave, Severity]:
@@ -122,11 +139,15 @@ def _gain(rng: Generator, wave: Wave, rate_hz: int) -> tuple[Wave, Severity]:
     slow = rng.random() < 0.3
     time_s = log_uniform(rng, 1.5, 5) if slow else log_uniform(rng, 0.02, 0.25)
     size = max(2, round(time_s * rate_hz))
-    if rng.random() < 0.5:
+    kind = rng.integers(3)
+    if kind == 0:
         level = uniform_filter1d(maximum_filter1d(np.abs(wave), size), size)
-    else:
+    elif kind == 1:
         level = np.sqrt(np.abs(_follow(wave**2, time_s / 2, rate_hz)))
-    gain = (level + log_uniform(rng, 0.005, 0.1)) ** -rng.uniform(0.6, 1)
+    else:  # a compressor ducks at once, and recovers slowly
+        fall = np.arange(len(wave)) / size * (1 if slow else 2)
+        level = np.exp(np.maximum.accumulate(np.log(np.abs(wave) + 1e-9) + fall) - fall)
+    gain = (level + log_uniform(rng, 0.005, 0.3)) ** -rng.uniform(0.6, 1)
     return wave * gain, Severity.MILD if slow else Severity.HARSH
 
 

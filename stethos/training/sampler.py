@@ -22,7 +22,7 @@ from stethos.training.losses import NO_LABEL
 from stethos.types import GRADES, NOBODY, TIMINGS, Array, Damage, Demographics, Labels, Murmur, Outcome, State
 
 TICK = 16  # samples to an entry of the beat track
-SYNTHETIC_PER_RECORDING = 0.3  # so many noises, and as many hearts
+SYNTHETIC_PER_RECORDING = 0.4  # so many noises, and as many hearts
 LEAST_SYNTHETIC = 100
 SYNTHETIC_S = 8.0
 COPIES_PER_RECORDING = 3
@@ -98,9 +98,16 @@ def _real(recording: LoadedRecording, example: Example, number: int) -> Clip:
 
 def _synthetic_heart(rng: Generator, rate_hz: int) -> Clip:
     heart = Heart(
-        log_uniform(rng, 42, 235), noise_level=log_uniform(rng, 5e-5, 0.1), irregular=rng.random() < 0.2
+        log_uniform(rng, 42, 235),
+        noise_level=log_uniform(rng, 2e-5, 0.1),
+        irregular=rng.random() < 0.3,
+        bright=rng.random() < 0.35,
+        beats_alike=rng.random() < 0.5,
+        resonance=log_uniform(rng, 1, 3),
     )
     wave, segments = auscultate(rng, heart, SYNTHETIC_S, rate_hz)
+    if heart.bright and rng.random() < 0.7:
+        wave = with_sway(rng, wave, rate_hz)
     return Clip(SYNTHETIC_HEART, to_sound(wave), np.array(segments), Murmur.ABSENT)
 
 
