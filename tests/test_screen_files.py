@@ -201,6 +201,31 @@ def test_a_file_is_replaced_once_all_its_patients_are_screened_again(tmp_path, o
     assert b"newcomer" in (tmp_path / "all").read_bytes()
 
 
+@pytest.mark.parametrize("option", ["--report", "--csv"])
+def test_another_person_with_the_same_id_never_replaces_a_result(tmp_path, option):
+    stethos("screen", "clinic/ana/MV.flac", option, "out")
+    before = (tmp_path / "out").read_bytes()
+    assert "from other recordings" in refusal("screen", "clinic/ben/MV.flac", option, "out")
+    assert (tmp_path / "out").read_bytes() == before
+    shutil.copy(EXAMPLES / "9979_AV.flac", "clinic/ana/AV.flac")
+    stethos("screen", "clinic/ana/MV.flac", "clinic/ana/AV.flac", option, "out")
+    assert b"AV.flac" in (tmp_path / "out").read_bytes()
+
+
+def test_a_report_that_does_not_list_its_patients_is_kept(tmp_path):
+    page = '<meta name="generator" content="Made by Stethos 0.1.0"><title>Heart sound screening</title>'
+    (tmp_path / "old.html").write_text(page)
+    assert "older Stethos" in refusal("screen", MURMUR, "--report", "old.html")
+    assert (tmp_path / "old.html").read_text() == page
+
+
+def test_a_line_separator_in_a_name_makes_no_patient_in_the_table(tmp_path):
+    file = shutil.copy(MURMUR, "7_MV \N{LINE SEPARATOR}sitting.flac")
+    stethos("screen", file, "--csv", "out")
+    stethos("screen", file, HEALTHY, "--csv", "out")
+    assert b"49678" in (tmp_path / "out").read_bytes()
+
+
 def test_the_table_has_a_row_for_each_recording_and_loses_no_patient(tmp_path):
     rows = ["file,patient,murmur", "ana/MV.flac,=José", "ben/MV.flac,=José", "lost.wav,2", ",3"]
     (tmp_path / "clinic/labels.csv").write_text("\n".join(rows), encoding="utf-8")

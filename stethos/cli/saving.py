@@ -1,10 +1,11 @@
 """`stethos screen`: the files that it writes. Each place is checked before the work starts."""
 
 import csv
+import io
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from stethos.io.console import Console
 from stethos.io.files import (
     MEGABYTE,
     claim_file,
+    first_bytes,
     make_folder,
     read_text,
     write_file,
@@ -28,6 +30,7 @@ from stethos.io.files import (
 from stethos.io.tables import inert
 from stethos.report import spreadsheet
 from stethos.report.annotations import label_track
+from stethos.report.earlier import Earlier
 from stethos.types import Patient
 
 if TYPE_CHECKING:
@@ -79,7 +82,7 @@ def _outputs(
         def write(patient: Patient, result: PatientResult) -> None:
             path = folder / f"{patient.name}.csv"
             if patient.name in earlier and path.exists():
-                _refuse_other_recordings(path, earlier[patient.name], result)
+                _refuse_other_recordings(path, _from_json(earlier[patient.name]), result)
             run.write(patient.name, patient.id, *result.as_output())
             silent = [replace(recording, waveform=None) for recording in result.recordings]  # to save memory
             results[patient.name] = replace(result, recordings=silent)
@@ -90,21 +93,17 @@ def _outputs(
             append_result(folder, name, result)
 
 
-def _refuse_other_recordings(path: Path, earlier: dict[str, Any], result: PatientResult) -> None:
-    """Two data sets may both have a patient 1. They have no recording in common, as one patient's runs do."""
-    same_model = earlier.get("model") == result.model  # then the same sound gets the same probability
+def _from_json(result: dict[str, Any]) -> Earlier:
+    heard = [recording for recording in result["recordings"] if recording["duration_s"]]
+    marks = [(recording["duration_s"], recording["probabilities"]["Present"] or 0) for recording in heard]
+    return Earlier(result.get("model"), marks)
 
-    def mark(duration_s: float | None, probabilities: dict[str, float | None]) -> object:
-        return duration_s, round(probabilities["Present"] or 0, 3) if same_model else None
 
-    before = {
-        mark(one["duration_s"], one["probabilities"]) for one in earlier["recordings"] if one["duration_s"]
-    }
-    now = {mark(one.duration_s, one.probabilities) for one in result.recordings if one.duration_s}
-    if before and now and before.isdisjoint(now):
+def _refuse_other_recordings(path: Path, earlier: Earlier | None, result: PatientResult) -> None:
+    if earlier and earlier.is_of_other_recordings(result):
         raise StethosError(
-            f"{path} is from other recordings, so it may be another patient's. "
-            "Choose another folder, or delete that file"
+            f"{path}: its result for {result.patient} is from other recordings, so it may be another "
+            "patient's. Save the new results somewhere else, or delete that file"
         )
 
 
@@ -115,38 +114,65 @@ def _report(
     from stethos.report.page import Report
 
     report = Report(path, model)
-    if path.exists():
-        _refuse_other_patients(path, _patients_on_page(path), [patient.id for patient in patients])
-    yield lambda _, result: report.add(result)
+    earlier = _read_earlier(path, _patients_on_page)
+    _refuse_other_patients(path, earlier, [printable(patient.id) for patient in patients])
+
+    def add(patient: Patient, result: PatientResult) -> None:
+        _refuse_other_recordings(path, earlier.get(printable(patient.id)), result)
+        report.add(result)
+
+    yield add
     report.write()
     console.say(f"Wrote the report to {path}")
-
-
-def _patients_on_page(path: Path) -> list[str]:
-    """Empty for a page of Stethos 0.1, which has no such list."""
-    listed = re.search(r'<script[^>]* id="report">(.*?)</script>', read_text(path, LARGEST_BYTES))
-    try:
-        return [row["patient"] for row in json.loads(listed[1])["rows"]] if listed else []
-    except (ValueError, KeyError, TypeError) as error:
-        raise StethosError(f"{path}: it is damaged; choose another name, or delete it") from error
 
 
 @contextmanager
 def _table(path: Path, patients: Sequence[Patient], console: Console) -> Iterator[Writer]:
     claim_file(path, spreadsheet.MARK)
-    if path.exists():
-        _header, *earlier = csv.reader(read_text(path, LARGEST_BYTES).splitlines() or [""])
-        ids = [inert(patient.id) for patient in patients]
-        _refuse_other_patients(path, [row[0] for row in earlier if row], ids)
+    earlier = _read_earlier(path, _patients_in_table)
+    _refuse_other_patients(path, earlier, [printable(inert(patient.id)) for patient in patients])
     rows: list[spreadsheet.Row] = []
-    yield lambda _, result: rows.extend(spreadsheet.patient_rows(result.as_dict(segments=False)))
+
+    def add(patient: Patient, result: PatientResult) -> None:
+        _refuse_other_recordings(path, earlier.get(printable(inert(patient.id))), result)
+        rows.extend(spreadsheet.patient_rows(result.as_dict(segments=False)))
+
+    yield add
     write_file(path, spreadsheet.rows_csv(rows))
     console.say(f"Wrote the table to {path}")
 
 
-def _refuse_other_patients(path: Path, earlier: Sequence[str], now: Sequence[str]) -> None:
+def _read_earlier(path: Path, parse: Callable[[str], dict[str, Earlier]]) -> dict[str, Earlier]:
+    """The results that a report or a table already holds, by the printable form of each id."""
+    if not first_bytes(path):
+        return {}
+    text = read_text(path, LARGEST_BYTES)
+    try:
+        return parse(text)
+    except (ValueError, LookupError, TypeError, csv.Error) as error:
+        raise StethosError(
+            f"{path}: it is damaged or from an older Stethos, so it may hold other patients; "
+            "choose another name, or delete it"
+        ) from error
+
+
+def _patients_on_page(text: str) -> dict[str, Earlier]:
+    page = json.loads(re.findall(r'<script[^>]* id="report">(.*?)</script>', text)[0])
+    return {row["patient"]: Earlier(page["model"], row["marks"]) for row in page["rows"]}
+
+
+def _patients_in_table(text: str) -> dict[str, Earlier]:
+    patients: dict[str, Earlier] = {}
+    for row in csv.DictReader(io.StringIO(text)):
+        patient = patients.setdefault(printable(row["patient"]), Earlier(row["model"]))
+        if row["duration_s"]:
+            patient.marks.append((float(row["duration_s"]), float(row["murmur_probability"] or 0)))
+    return patients
+
+
+def _refuse_other_patients(path: Path, earlier: Iterable[str], now: Iterable[str]) -> None:
     """A file is replaced only if all of its patients are screened again, so that no result is lost."""
-    if lost := sorted(set(map(printable, earlier)) - set(map(printable, now))):
+    if lost := sorted(set(earlier) - set(now)):
         raise StethosError(
             f"{path}: it holds the results of other patients ({some_names(lost)}); "
             "choose another name, or delete it"

@@ -15,6 +15,7 @@ from stethos.inference.model import HeartModel
 from stethos.inference.results import PatientResult
 from stethos.io.files import MARK, claim_file, write_file
 from stethos.report import words
+from stethos.report.earlier import marks_of
 from stethos.report.evidence import Evidence
 from stethos.report.status import Status, status
 from stethos.report.view import View, as_json, has_sound, patient_summary, recording_words
@@ -64,6 +65,7 @@ class Report:
             self._evidence.offer(number, result)
         recordings = [] if audible else recording_words(result)
         row = patient_summary(result) | {"number": number, "has_sound": audible, "recordings": recordings}
+        row["marks"] = marks_of(result)
         self._rows.append((_urgency(result), row))
         self._list_bytes += len(as_json(row)) + PLAIN_ROW_BYTES
         self._evidence.fit_beside(self._list_bytes)
