@@ -377,6 +377,7 @@ def test_a_deleted_recording_stays_in_no_other_models_result(tmp_path):
         ("ana_AV.flac", "ana_MV.flac", None),
         ("AV 10-15-00.wav", "AV 10-16-30 (with noise suppression).wav", None),
         ("AV 10-15-00.wav", "rec001.flac", None),
+        ("", "", None),
     ],
 )
 def test_files_that_may_be_two_peoples_get_a_warning(app, first, second, warning):

@@ -9,6 +9,8 @@ from stethos.io.files import size_of
 from stethos.io.wfdb_records import header_of
 from stethos.types import RATES_HZ, Recording
 
+UNNAMED = "recording"
+
 
 class NamedBytes(io.BytesIO):
     """An upload as an open file."""
@@ -19,7 +21,7 @@ class NamedBytes(io.BytesIO):
 
 
 def last_part(name: str) -> str:
-    return printable(PurePosixPath(name.replace("\\", "/")).name) or "recording"
+    return printable(PurePosixPath(name.replace("\\", "/")).name) or UNNAMED
 
 
 def file_contents(recording: Recording) -> list[tuple[str, bytes | None]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from stethos.datasets.loose_files import names_agree, sort_into_patients
 from stethos.errors import StethosError
+from stethos.web.files import UNNAMED
 from stethos.web.store import StoredRecording
 
 RECORDED_HERE = re.compile(r"(AV|PV|TV|MV) \d\d-\d\d-\d\d( \(with .*\))?\.wav")  # as recorder.js names them
@@ -13,7 +14,7 @@ RECORDED_HERE = re.compile(r"(AV|PV|TV|MV) \d\d-\d\d-\d\d( \(with .*\))?\.wav") 
 
 def mix_up_warning(recordings: Sequence[StoredRecording]) -> str | None:
     """For the names at which `stethos screen` would warn, refuse, or see several patients."""
-    files = [recording for recording in recordings if not RECORDED_HERE.fullmatch(recording.name)]
+    files = [file for file in recordings if file.name != UNNAMED and not RECORDED_HERE.fullmatch(file.name)]
     if all(file.confirmed for file in files):
         return None
     try:
