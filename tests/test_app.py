@@ -387,6 +387,23 @@ def test_files_that_may_be_two_peoples_get_a_warning(app, first, second, warning
     assert warning in shown if warning else shown is None
 
 
+def test_the_table_of_results_warns_of_files_until_someone_has_checked_them(app):
+    def warnings():
+        table = app.request("GET", "/api/export/results.csv").content.decode("utf-8-sig")
+        return [
+            row["warning"] for row in csv.DictReader(io.StringIO(table)) if row["patient"] == patient["id"]
+        ]
+
+    key = new_patient(app)["key"]
+    app.upload(key, healthy("MV"), name="mitral_ana.flac")
+    patient = app.upload(key, murmur("MV"), name="mitral_ben.flac").json()
+    assert warnings() == ["Check the files: their names may mean different patients."] * 2
+    app.call(
+        "POST", f"patients/{key}/confirm", {"recordings": [file["key"] for file in patient["recordings"]]}
+    )
+    assert warnings() == ["", ""]
+
+
 def test_a_data_folder_says_whose_its_files_are(app, tmp_path):
     for name, site in (("first.flac", "AV"), ("second.flac", "MV")):
         (tmp_path / name).write_bytes(healthy(site))

@@ -11,6 +11,7 @@ from stethos.io.tables import LABELS, as_csv
 from stethos.report import spreadsheet
 from stethos.types import USUAL_SITES, Murmur
 from stethos.web.campaign import DETAILS
+from stethos.web.mix_ups import mix_up_warning
 from stethos.web.store import Review, Store, StoredRecording, Tables
 
 DATA_FOLDER = "stethos-data"
@@ -35,6 +36,7 @@ def results_csv(store: Store) -> bytes:
                 "clinician_murmur": review.murmur,
                 "clinician_outcome": review.outcome,
                 "note": review.note,
+                "warning": mix_up_warning(tables.recordings(key)),
             }
             rows += [row | more | patient.details for row in spreadsheet.patient_rows(result)]
     return spreadsheet.rows_csv(rows)
