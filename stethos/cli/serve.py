@@ -31,7 +31,7 @@ def register(commands: CommandLine) -> None:
         nargs="?",
         type=Path,
         metavar="FOLDER",
-        help="where patients are kept (default: your data folder)",
+        help="where patients are kept (default: with your other applications' data)",
     )
     option("--add", action="append", default=[], type=Path, metavar="DATA", help="bring in a data folder")
     option("--model", default="shipped", help="a model folder")
