@@ -82,6 +82,19 @@ def test_a_forked_worker_can_use_its_parents_model():
     )
 
 
+def test_a_thread_can_still_screen_after_the_main_one_has_ended():
+    program = """if True:
+        import sys, threading, stethos
+        model = stethos.load()
+        def screen():
+            threading.main_thread().join()
+            print(model.screen(sys.argv[1:]).murmur)
+        threading.Thread(target=screen).start()
+    """
+    command = [sys.executable, "-c", program, *ROOT.glob("stethos/examples/9979_*")]
+    assert subprocess.run(command, capture_output=True, text=True, check=True, cwd=ROOT).stdout == "Present\n"
+
+
 @pytest.mark.parametrize(
     ("recordings", "next_step", "missing"),
     [

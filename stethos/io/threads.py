@@ -5,26 +5,38 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORKERS = min(os.cpu_count() or 1, 8)  # more would only wait for the interpreter
-_helpers = ThreadPoolExecutor(max(1, WORKERS - 1))  # its threads start when they are first needed
 
 
 def map_shared(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """For a few short jobs. Helper threads start from the last, and the caller does any that none has begun.
 
-    So no caller waits behind another's jobs, or for threads that a fork has left behind.
+    So no caller waits behind another's jobs.
     """
-    offers = [_helpers.submit(function, item) for item in items[:0:-1]][::-1]
+    offers = [_offer(function, item) for item in reversed(items[1:])]
     results = [function(item) for item in items[:1]]
-    return results + [
-        function(item) if offer.cancel() else offer.result()
-        for item, offer in zip(items[1:], offers, strict=True)
-    ]
+    for item, offer in zip(items[1:], reversed(offers), strict=True):
+        results.append(function(item) if offer.cancel() else offer.result())
+    return results
+
+
+def _offer(function: Callable[[Item], Result], item: Item) -> Future[Result]:
+    try:
+        return _helpers(os.getpid()).submit(function, item)
+    except RuntimeError:  # the main thread has ended, so the helpers take no more
+        return Future()
+
+
+@cache
+def _helpers(_process: int) -> ThreadPoolExecutor:
+    """A pool for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(max(1, WORKERS - 1))
 
 
 @contextmanager
