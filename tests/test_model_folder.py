@@ -114,6 +114,11 @@ def assert_same_outputs(folder):
 
 
 @pytest.mark.slow
+def test_a_heart_model_of_format_1_says_that_it_has_no_check_for_damage(old_model):
+    assert any("no check for damage" in warning for warning in stethos.load(old_model).warnings())
+    assert stethos.load().warnings() == []
+
+
 def test_a_heart_model_of_format_1_still_gives_its_outputs_and_its_id(old_model):
     assert_same_outputs(old_model)
     assert stethos.load(old_model).id == json.loads((FORMAT_1 / "heart.json").read_text())["model"]

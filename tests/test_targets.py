@@ -97,6 +97,8 @@ def test_a_fold_that_has_no_yes_to_learn_from_gives_no_answer(study, tmp_path, c
     (tmp_path / "folds.csv").write_text("patient,fold\n" + folds)
     options = ["--from=shipped", "--target=AS", "--target=MR", "--folds", tmp_path / "folds.csv"]
     stethos("cross-validate", study, tmp_path / "out", *options, settings=TINY[:4])
-    assert "gives no answer" in capsys.readouterr().err
+    warnings = capsys.readouterr().err
+    assert "gives no answer" in warnings
+    assert "outcome" not in warnings  # which was not trained
     for line in (tmp_path / "out/results.jsonl").read_text().splitlines():
         assert json.loads(line)["targets"]["AS"] == {"probability": None, "label": None}

@@ -33,6 +33,7 @@ from tests.support import (
     heart_sound,
     messages,
     refusal,
+    save,
     screened,
     stethos,
     tensors,
@@ -126,6 +127,16 @@ def test_an_aim_that_does_not_bind_and_one_answer_for_all_are_told(tmp_path, cap
     stethos("calibrate", "shipped", tmp_path, settings=[setting])
     assert f"warning: {warning}" in capsys.readouterr().err
     assert load(tmp_path).decider.thresholds.present <= 0.5
+
+
+def test_a_model_that_can_judge_few_of_the_healthy_says_so(tmp_path, capsys):
+    rng, rows = np.random.default_rng(0), ["file,patient,murmur"]
+    for number in range(6):
+        save(tmp_path / f"{number}.wav", heart_sound(number) if number % 2 else rng.standard_normal(40_000))
+        rows.append(f"{number}.wav,P{number},Absent")
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    stethos("calibrate", "shipped", tmp_path / "model", "--data", tmp_path)
+    assert "Unknown for 50% of the patients with no murmur" in capsys.readouterr().err
 
 
 def test_thresholds_fitted_on_new_patients_hold_for_them(model_folder, test_data, tmp_path, capsys):

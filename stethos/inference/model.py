@@ -40,6 +40,11 @@ ONNX, WEIGHTS, SEEN, HELD_OUT, LOG = (
     "log.csv",
 )
 
+NO_DAMAGE_CHECK = (
+    "the model has no check for damage, so noise or a noise gate can make it call a murmur Absent; "
+    "the shipped model has one, and so does a model that is trained now with the default preset"
+)
+
 Given = Source | str | PathLike[str]
 
 
@@ -76,7 +81,9 @@ class HeartModel:
         return self.decider.tasks
 
     def warnings(self) -> list[str]:
-        return self.decider.warnings()
+        """What users should know that this model cannot do."""
+        unchecked = "murmur" in self.tasks and not self.architecture["damage_head"]
+        return self.decider.warnings() + [NO_DAMAGE_CHECK] * unchecked
 
     def screen(
         self,

@@ -14,12 +14,13 @@ from stethos.inference.channels import choose_channel
 from stethos.inference.decisions import Decider
 from stethos.inference.held_out import HeldOut, too_few
 from stethos.inference.model import HELD_OUT, HeartModel
-from stethos.inference.rules import Probabilities
+from stethos.inference.rules import Probabilities, apply_thresholds
 from stethos.inference.thresholds import NEVER, ThresholdRule
 from stethos.io.console import Console
-from stethos.types import TASKS, Outcome
+from stethos.types import TASKS, Murmur, Outcome
 
 NEARLY_EVERYONE = 0.9
+MANY_UNKNOWN = 1 / 3
 FOLDS = 5  # for the error rates on new patients
 
 
@@ -81,10 +82,20 @@ def with_thresholds(
         rule.aims,
         console,
     )
+    _tell_of_many_unknown(patients, decider, console)
     files = {role: content for role, content in model.files.items() if role != HELD_OUT}
     files |= {HELD_OUT: patients.as_csv()} if measured else {}
     history = model.history | {"aims": asdict(rule.aims), "error_rates": rates}
     return replace(model, decider=decider, files=files, history=history, first_id=None)
+
+
+def _tell_of_many_unknown(patients: HeldOut, decider: Decider, console: Console) -> None:
+    """The specificity hides this, since an Unknown is no false murmur."""
+    healthy = patients.probabilities[patients.murmur == Murmur.ABSENT]
+    if decider.thresholds and "murmur" in decider.tasks and len(healthy):
+        _, unknown, _ = apply_thresholds(healthy, decider.thresholds)
+        if unknown.mean() >= MANY_UNKNOWN:
+            console.warn(f"the model answers Unknown for {unknown.mean():.0%} of the patients with no murmur")
 
 
 def tell_of_one_answer(answers: Mapping[str, Sequence[object]], aims: Aims, console: Console) -> None:

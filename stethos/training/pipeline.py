@@ -98,7 +98,8 @@ def cross_validate(
     warnings = [warning for decider in deciders for warning in decider.warnings()]
     for warning in dict.fromkeys(warnings):
         console.warn(warning)
-    tell_of_one_answer(_answers(results, deciders[0].tasks, trainer.targets), trainer.config, console)
+    learnt = () if trainer.frozen else deciders[0].tasks
+    tell_of_one_answer(_answers(results, learnt, trainer.targets), trainer.config, console)
     console.say(f"Wrote {len(examples)} out-of-fold outputs to {outputs}")
 
 
