@@ -131,6 +131,8 @@ def test_it_takes_any_scale(session, scale, offset):
 @pytest.mark.parametrize("level", [0, 7])
 def test_silence_is_unknown(session, level):
     assert murmur_of(session, np.full(20_000, level)).tolist() == [0, 1, 0]
+    outputs = session.run(None, {"samples": np.full(20_000, level, np.float32)})
+    assert all(np.isfinite(output).all() for output in outputs)
 
 
 def test_its_thresholds_give_the_labels_of_screen(session):

@@ -71,6 +71,13 @@ def test_the_reason_names_the_cause(model, healthy, rng, name, remedy):
     assert remedy in result.reason
 
 
+@pytest.mark.parametrize("floor_db", [30, 35, 45])
+def test_a_gate_hides_no_murmur_when_noise_fills_its_silence(model, rng, floor_db):
+    for path in sorted(EXAMPLES.glob("9979_*")):
+        gated = conditions.gate(rng, sounds.read(path))
+        assert judge(model, conditions.noisy(sounds.hiss, floor_db, floor_db)(rng, gated)).murmur != "Absent"
+
+
 @pytest.mark.parametrize("pitch_hz", [100, 140, 220])
 def test_syllables_as_even_as_heartbeats_are_no_murmur(model, healthy, rng, pitch_hz):
     for heart in healthy:

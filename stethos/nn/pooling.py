@@ -15,11 +15,7 @@ MURMUR_FEATURES = ("present", "in_systole", "in_diastole", "grade")
 MARGINS, MARGINS_AT_CROPS = (1.0, 2.0), (7, 15)
 SUREST_ALONE = 2.0  # so that the mean still describes a murmur that sounds throughout
 CLEARER_LOGIT, USUAL_CROPS = 3.0, 8  # with no check for damage, it needs this in two crops, beyond some 37 s
-# How much some kinds of damage count, beside the others' 1.
-DAMAGE_ODDS = {
-    Damage.HISS: 2.5,  # it hides faint murmurs, and few ordinary recordings have it
-    Damage.SUPPRESSION: 0.3,  # the real thing is plain, and very clean sound looks a little like it
-}
+HISS_COUNTS = 2.5  # times as much as other damage: it hides faint murmurs, and few ordinary sounds have it
 LONGEST_COUNTED_S = 30
 LOW_BELOW_HZ, HIGH_FROM = 100, 0.55  # the latter as a share of the bins
 
@@ -47,7 +43,9 @@ def pool(logits: Logits, power: Tensor, architecture: Architecture) -> tuple[Ten
     others = [torch.stack([unknown, logits.abnormal, logits.heart], dim=1)]
 
     if architecture.damage_head:
-        odds = torch.tensor([DAMAGE_ODDS.get(kind, 1.0) for kind in Damage], device=present.device)
+        odds = torch.tensor(
+            [HISS_COUNTS if kind is Damage.HISS else 1.0 for kind in Damage], device=present.device
+        )
         causes = logits.damage[:, 1:] + odds.log()
         damage = causes.logsumexp(dim=1) - logits.damage[:, 0]
         others += [damage[:, None], causes.softmax(dim=1)]
@@ -73,7 +71,8 @@ def _good_stretches(heart: Tensor, damage: Tensor, murmur: Tensor) -> tuple[Tens
     A crop counts as far as it holds an undamaged heart. The stethoscope may have moved, so one good crop
     stands for the recording if its murmur is clearer than the mean by a margin.
     """
-    weights = (F.logsigmoid(heart - 2) + F.logsigmoid(-damage - 1)).softmax(dim=0)
+    # A product of two sigmoids. Exported, logsigmoid would overflow on silence.
+    weights = (-F.softplus(2 - heart) - F.softplus(damage + 1)).softmax(dim=0)
     present, *_, grade = murmur.unbind(dim=1)
     # Noise can fake a murmur for a moment, so one crop counts less if it is poor or its murmur is faint.
     doubt = (damage + 1).clamp(0, 4) + (3.5 - heart).clamp(min=0) + 2 * (2 - grade).clamp(min=0)

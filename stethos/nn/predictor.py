@@ -49,7 +49,8 @@ class Predictor(nn.Module):
     def forward(self, samples: Tensor, demographics: Tensor) -> Outputs:
         """Judge one channel at the network's rate, of any scale and of any length from 2 s."""
         samples = samples - samples.mean()
-        power = self.stft(samples / samples.abs().max().clamp(min=1e-30))  # (columns, bins)
+        peak = samples.abs().max()
+        power = self.stft(samples / torch.where(peak > 0, peak, 1))  # (columns, bins)
         frames = power.shape[0] // COLUMNS_PER_FRAME
         power = power[: frames * COLUMNS_PER_FRAME].unflatten(0, (frames, COLUMNS_PER_FRAME))
 
