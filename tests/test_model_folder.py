@@ -148,6 +148,7 @@ def test_it_can_be_fine_tuned(old_model, few, tmp_path):
     command("train", few, tmp_path / "tuned", "--from", old_model, settings=[*TINY[:4], "learning_rate=0"])
     assert tensors(tmp_path / "tuned", "encoder.") == tensors(old_model, "common.")
     assert stethos.load(tmp_path / "tuned").history["started_from"]["model"] == stethos.load(old_model).id
+    assert any("no check for damage" in warning for warning in stethos.load(tmp_path / "tuned").warnings())
 
 
 @pytest.mark.slow

@@ -42,7 +42,7 @@ ONNX, WEIGHTS, SEEN, HELD_OUT, LOG = (
 
 NO_DAMAGE_CHECK = (
     "the model has no check for damage, so noise or a noise gate can make it call a murmur Absent; "
-    "the shipped model has one, and so does a model that is trained now with the default preset"
+    "use the shipped model, fine-tune that one, or train a new one with the default preset"
 )
 
 Given = Source | str | PathLike[str]

@@ -25,7 +25,7 @@ from stethos.settings import known_only
 from stethos.training.calibration import split_demographics
 from stethos.types import TASKS
 
-NEW_AUGMENTATIONS = ("damaged_share", "fast_share", "irregular_share")  # which the paper's model goes without
+NEW_AUGMENTATIONS = ("fast_share", "irregular_share")  # which the paper's model goes without
 RENAMED_LAYERS = {"common": "encoder", "think": "mlp", "answer": "output"}
 
 
@@ -52,6 +52,7 @@ def migrate_heart_model(stored: Stored) -> HeartModel:
     training = {
         name: value for name, value in settings.items() if name not in asdict(architecture) | asdict(Aims())
     }
+    training["damaged_share"] = 0.0  # fine-tuning is too short to learn a check for damage from nothing
     if not regressions or not architecture.heart_head:
         training |= dict.fromkeys(NEW_AUGMENTATIONS, 0.0)
     files[ONNX] = export(Predictor(network, regressions))
