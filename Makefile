@@ -1,9 +1,14 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 READY := .venv/ready
 
 # One thread for each of two processes. A file's tests stay together, since they share models.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Stops with the advice in $(2), unless the Python in $(1) has our version.
+require = $(1) --version 2>&1 | grep -qF "Python $(VERSION)." || { echo "Stethos needs Python $(VERSION). $(2)" >&2; exit 1; }
+REQUIRE_PYTHON = $(call require,$(PYTHON),Install it or give its path: make PYTHON=...)
 
 .PHONY: demo test test-slow image-check wheel-check weights
 
@@ -30,6 +35,7 @@ image-check: $(READY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/image-check
 
 wheel-check:
+	@$(REQUIRE_PYTHON)
 	PYTHON=$(PYTHON) .ci/wheel-check
 
 weights: $(READY)
@@ -37,6 +43,8 @@ weights: $(READY)
 	$(BIN)/stethos train "$(CIRCOR)" stethos/weights/heart
 
 $(READY): requirements.txt pyproject.toml
+	@$(REQUIRE_PYTHON)
+	@[ ! -e $(BIN)/python ] || $(call require,$(BIN)/python,Delete .venv: it was made with another version.)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements.txt --editable '.[train,dev]'
 	touch $@

@@ -84,11 +84,16 @@ def test_the_pins_are_the_packages_dependencies():
         assert f"{exact.version}.".startswith(f"{bound.version}."), "an older release has not been tested"
 
 
-def test_the_image_keeps_the_challenges_lines_and_already_has_our_torch():
+def test_the_image_keeps_the_challenges_lines_and_has_our_python():
     dockerfile = (ROOT / "Dockerfile").read_text()
     assert "RUN mkdir /physionet\nCOPY ./ /physionet\nWORKDIR /physionet\n" in dockerfile
-    in_base = re.search(r"pytorch/pytorch:([\d.]+)-cuda", dockerfile)[1]
-    assert f"torch=={in_base}" in (ROOT / "requirements.txt").read_text().split()
+    in_base = re.search(r"^ARG BASE=python:([\d.]+)-slim$", dockerfile, re.MULTILINE)[1]
+    assert in_base == (ROOT / ".python-version").read_text().strip()
+    assert (
+        tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"] == f">={in_base}"
+    )
+    assert "--requirement requirements.txt" in dockerfile
+    assert "NVIDIA_DRIVER_CAPABILITIES=compute,utility" in dockerfile
 
 
 def test_scoring_and_help_load_no_torch():
