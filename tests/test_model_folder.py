@@ -1,4 +1,5 @@
 import csv
+import errno
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import safetensors.numpy
 import stethos
 from stethos.errors import StethosError
 from stethos.io import model_folder
+from stethos.io.files import MARK, claim_file
 from tests.support import FORMAT_1, TINY, contents, covid, refusal, tensors
 from tests.support import stethos as command
 
@@ -201,3 +203,12 @@ def test_saving_records_only_the_libraries_that_are_installed(tmp_path, monkeypa
     save(tmp_path, b"weights")
     with model_folder.opened(tmp_path, "toy") as stored:
         assert (stored.format, set(stored.manifest["versions"])) == (2, {"stethos", "python", "numpy"})
+
+
+def test_a_path_that_cannot_be_looked_at_is_not_called_missing(tmp_path):
+    loop = tmp_path / "loop"
+    loop.symlink_to(loop)
+    with pytest.raises(StethosError, match=os.strerror(errno.ELOOP)):
+        stethos.load(loop)
+    with pytest.raises(StethosError, match=os.strerror(errno.ENAMETOOLONG)):
+        claim_file(tmp_path / f"{'long' * 100}.html", MARK)

@@ -27,6 +27,15 @@ def size_of(path: Path) -> int:
     return status.st_size
 
 
+def exists(path: Path) -> bool:
+    """Raises where it cannot tell, as in a folder that may not be entered. There `Path.exists` says no."""
+    try:
+        os.stat(path)
+    except FileNotFoundError, NotADirectoryError, ValueError:
+        return False
+    return True
+
+
 def read_text(path: Path, most_bytes: int = MEGABYTE) -> str:
     with naming(path):
         if size_of(path) > most_bytes:
@@ -84,7 +93,7 @@ def refuse_foreign(path: Path, mark: bytes) -> None:
 def first_bytes(path: Path, count: int = 1024) -> bytes:
     """Empty if there is no such file."""
     with naming(path):
-        if not path.exists() or not size_of(path):
+        if not exists(path) or not size_of(path):
             return b""
         with path.open("rb") as file:
             return file.read(count)

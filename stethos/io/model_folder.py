@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from stethos.errors import StethosError, naming
-from stethos.io.files import make_folder, size_of, write_file
+from stethos.io.files import exists, make_folder, size_of, write_file
 from stethos.io.locks import locked
 from stethos.io.tables import as_csv
 from stethos.version import __version__
@@ -101,9 +101,10 @@ def _require_kind(folder: Path, manifest: Mapping[str, Any], kind: str) -> None:
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
-    if not path.exists():
-        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
-        raise StethosError(f"{folder}: not a model folder: {cause}")
+    with naming(folder):
+        if not exists(path):
+            cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+            raise StethosError(f"not a model folder: {cause}")
     with naming(path):
         try:
             manifest: dict[str, Any] = json.loads(path.read_bytes())
