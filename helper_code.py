@@ -22,7 +22,7 @@ from stethos.io import files as _files
 def is_number(x: Any) -> bool:
     try:
         float(x)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 

@@ -16,7 +16,7 @@ from scipy.signal import resample_poly
 from benchmarks.sounds import RATE_HZ, Source, drift, filtered, unit_power
 from stethos.types import Array
 
-Condition = Callable[[Generator, Array], Array]
+type Condition = Callable[[Generator, Array], Array]
 PHONE_HZ = 16_000
 
 
@@ -49,7 +49,7 @@ def mild(noises: Mapping[str, Source]) -> dict[str, Condition]:
 def noisy(source: Source, least_db: float, most_db: float) -> Condition:
     def add_noise(rng: Generator, sound: Array) -> Array:
         gain = float(10 ** (-rng.uniform(least_db, most_db) / 20))
-        return unit_power(sound) + gain * unit_power(source(rng, len(sound)))
+        return np.asarray(unit_power(sound) + gain * unit_power(source(rng, len(sound))))
 
     return add_noise
 

@@ -17,7 +17,7 @@ from stethos.datasets.folders import read_dataset
 from stethos.io.markdown import format_table
 
 RATE_HZ = 4000
-Save = Callable[[Samples], bytes]
+type Save = Callable[[Samples], bytes]
 
 
 def plain(

@@ -12,7 +12,7 @@ from stethos.types import Array, Murmur
 
 CLEAR_GRADES = ("II/VI", "III/VI")
 CLIPS_S = (2, 3, 4, 5, 6, 8, 10)
-Example = tuple[Visit, Array]
+type Example = tuple[Visit, Array]
 
 
 def examples(visits: Sequence[Visit], murmur: Murmur, count: int) -> list[Example]:

@@ -15,7 +15,7 @@ from stethos.inference.results import PatientResult
 from stethos.io.markdown import format_table
 from stethos.types import NOBODY, Array, Murmur, Outcome
 
-Change = Callable[[Array, int], Array]
+type Change = Callable[[Array, int], Array]
 
 
 def through(kind: str, order: int, corner_hz: float) -> Change:

@@ -12,7 +12,7 @@ from scipy.signal import butter, fftconvolve, resample_poly, sosfilt
 from stethos.types import Array
 
 RATE_HZ = 4000
-Source = Callable[[Generator, int], Array]  # gives that many samples
+type Source = Callable[[Generator, int], Array]  # gives that many samples
 
 
 def sound_files(folder: Path) -> list[Path]:
@@ -27,7 +27,7 @@ def read(path: Path) -> Array:
 
 
 def unit_power(sound: Array) -> Array:
-    return (sound - float(sound.mean())) / (float(sound.std()) + 1e-12)
+    return np.asarray((sound - float(sound.mean())) / (float(sound.std()) + 1e-12))
 
 
 def filtered(sound: Array, kind: str, corners_hz: float | tuple[float, float], order: int = 2) -> Array:
@@ -61,7 +61,7 @@ def drift(rng: Generator, size: int, turns_hz: float) -> Array:
 
 def hiss(rng: Generator, size: int) -> Array:
     """From white to brown above a few hundred Hz."""
-    return filtered(rng.standard_normal(size), "lowpass", rng.choice([300, 800, 1950]), order=1)
+    return filtered(rng.standard_normal(size), "lowpass", int(rng.choice([300, 800, 1950])), order=1)
 
 
 def rumble(rng: Generator, size: int) -> Array:
@@ -158,4 +158,6 @@ def _strike(onsets_s: Array, response: Array, rng: Generator, size: int, unevenn
 
 def _with_floor(rng: Generator, sound: Array) -> Array:
     """Every recorder adds some noise, here 20 to 45 dB down."""
-    return unit_power(sound) + float(10 ** -rng.uniform(1, 2.25)) * unit_power(hiss(rng, len(sound)))
+    return np.asarray(
+        unit_power(sound) + float(10 ** -rng.uniform(1, 2.25)) * unit_power(hiss(rng, len(sound)))
+    )

@@ -59,7 +59,7 @@ def load_visits(arguments: Namespace) -> list[Visit]:
         models = {fold: stethos.load(Path(arguments.models, f"fold-{fold}")) for fold in set(folds)}
     else:
         models = dict.fromkeys(folds, stethos.load(arguments.models))
-    order = np.random.default_rng(0).permutation(len(patients))
+    order = np.random.default_rng(0).permutation(len(patients)).tolist()
     return [Visit(patients[index], models[folds[index]]) for index in order]
 
 

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+from torch import nn
 
 import stethos
 from covid.config import PRESETS as COUGH_PRESETS
@@ -17,7 +18,6 @@ from covid.task import CoughTask
 from stethos.datasets.examples import load_examples
 from stethos.datasets.folders import read_dataset
 from stethos.datasets.synthetic import Heart, auscultate, write_patients
-from stethos.harness.distributed import Network
 from stethos.harness.learner import Learner
 from stethos.harness.loop import Task
 from stethos.inference.channels import choose_channel
@@ -38,7 +38,7 @@ def seconds(job: Callable[[], object], times: int = 15) -> float:
     return median([once() for _ in range(times + 1)][1:])
 
 
-def training_step(task: Task[Network], settings: Settings) -> Callable[[], object]:
+def training_step[Network: nn.Module](task: Task[Network], settings: Settings) -> Callable[[], object]:
     device = torch.device("cpu")
     learner = Learner(task.network(), task.losses, replace(settings, precision="float32"), device)
     return lambda: learner.step(task.batch(settings.batch_size, device), 1e-4)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -44,10 +45,9 @@ def read_detector(config: Config) -> bytes:
 
 def read_clips(entries: Sequence[Entry], config: Config, trees: bytes) -> Iterator[Clip]:
     """Each entry's clip, in order. Only some are read ahead, so they need not all fit in memory."""
-    jobs = [entries[start : start + FILES_PER_JOB] for start in range(0, len(entries), FILES_PER_JOB)]
+    jobs = batched(entries, FILES_PER_JOB, strict=False)
     with workers(max(2, cpu_count()), "xgboost") as pool:  # with one worker, joblib would use this process
-        for start in range(0, len(jobs), JOBS_AHEAD):
-            ahead = jobs[start : start + JOBS_AHEAD]
+        for ahead in batched(jobs, JOBS_AHEAD, strict=False):
             for clips in pool(delayed(_read_job)(job, config, trees) for job in ahead):
                 yield from clips
 
@@ -75,7 +75,7 @@ def _read_clip(entry: Entry, config: Config, trees: bytes) -> Clip:
     if score < least:
         return Clip(None, NO_COUGH, score, duration_s, digest)
     sound = _kept_part(sound, bursts.spans[probabilities >= config.least_cough], config)
-    scaled = np.rint(FULL_SCALE * sound / max(np.abs(sound).max(), 1e-6)).astype(np.int16)
+    scaled = np.rint(FULL_SCALE * sound / max(float(np.abs(sound).max()), 1e-6)).astype(np.int16)
     return Clip(scaled, None, score, duration_s, digest)
 
 

@@ -115,7 +115,7 @@ def import_xgboost() -> ModuleType:
 
 
 @cache
-def load(content: bytes) -> "Booster":
+def load(content: bytes) -> Booster:
     xgboost = import_xgboost()
     try:
         trees: Booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(content))
@@ -124,7 +124,7 @@ def load(content: bytes) -> "Booster":
     return trees
 
 
-def burst_probabilities(trees: "Booster", bursts: Bursts) -> Array:
+def burst_probabilities(trees: Booster, bursts: Bursts) -> Array:
     """Each burst's probability of being a cough."""
     return np.asarray(trees.inplace_predict(bursts.features)) if len(bursts.features) else np.zeros(0)
 

@@ -50,7 +50,7 @@ def train_detector(data: Path, others: Path, hearts: Path | None, target: Path, 
     return _score_table(examples, probabilities)
 
 
-def _fit(examples: Sequence[Example]) -> "Booster":
+def _fit(examples: Sequence[Example]) -> Booster:
     """A file of coughs holds words and knocks too, so only its loudest bursts count, together as one."""
     rows, labels, weights = [], [], []
     for example in examples:
@@ -69,7 +69,9 @@ def _fit(examples: Sequence[Example]) -> "Booster":
 def _score_table(examples: Sequence[Example], probabilities: Sequence[Array]) -> str:
     """For each kind: how well it is told from coughs, and how many of its files and bursts pass for one."""
     kinds = np.array([example.kind for example in examples])
-    scores = np.array(list(map(detector.file_score, probabilities, (example.scored for example in examples))))
+    scores = np.array(
+        list(map(detector.file_score, probabilities, (example.scored for example in examples), strict=True))
+    )
     coughs = kinds == COUGHS
     subsets = {COUGHS: coughs, "All other sounds": ~coughs}
     subsets |= {kind: kinds == kind for kind in sorted(set(kinds) - {COUGHS})}

@@ -48,7 +48,7 @@ class CoughModel:
         )
 
     @classmethod
-    def load(cls, folder: Path) -> "CoughModel":
+    def load(cls, folder: Path) -> CoughModel:
         with model_folder.opened(folder, KIND) as stored:
             if old := stored.format == 1:
                 stored = from_format_1(stored)

@@ -1,6 +1,6 @@
 """`python -m covid run`: a row for every file, whatever it holds."""
 
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 from covid.clips import Clip, read_clips
@@ -36,7 +36,7 @@ def run(folder: Path, path: Path, output: Path, console: Console) -> None:
     clips = read_clips(entries, model.config, model.detector)
     files = zip(entries, console.progress(clips, "Running", "file", total=len(entries)), strict=True)
     rows = []
-    while batch := list(islice(files, FILES_AT_ONCE)):
+    for batch in batched(files, FILES_AT_ONCE, strict=False):
         rows += parallel_map(predict, batch)
     write_results(output, rows)
     console.tell_seen(sum(row.seen for row in rows), len(rows))

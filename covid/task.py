@@ -31,7 +31,7 @@ class CoughTask:
     config: Config
 
     @classmethod
-    def of(cls, corpus: Corpus, training: Array, validation: Array, config: Config) -> "CoughTask":
+    def of(cls, corpus: Corpus, training: Array, validation: Array, config: Config) -> CoughTask:
         """Subsampling and balancing see each side alone."""
         distinct = corpus.distinct
         chosen = subsample(corpus.positive, training & distinct, config.negatives_per_positive, config.seed)

@@ -15,7 +15,7 @@ __all__ = ["WEIGHTS", "StethosError", "__version__", "load"]
 WEIGHTS = Path(__file__).parent / "weights"
 
 
-def load(folder: str | PathLike[str] = "shipped") -> "HeartModel":
+def load(folder: str | PathLike[str] = "shipped") -> HeartModel:
     """The heart model in a folder, or the shipped one. Raises StethosError if it cannot be opened."""
     from stethos.errors import needing_extra
     from stethos.inference.model import KIND, SHIPPED, HeartModel

@@ -21,8 +21,8 @@ from stethos.io import sound_formats, wfdb_records
 from stethos.io.files import size_of
 from stethos.types import RATES_HZ
 
-Samples = NDArray[np.float32]
-Source = Path | bytes | bytearray | memoryview | IO[bytes]
+type Samples = NDArray[np.float32]
+type Source = Path | bytes | bytearray | memoryview | IO[bytes]
 
 LONGEST_S = 2 * 3600
 MOST_CHANNELS = 8
@@ -177,7 +177,7 @@ def _decoder(codec: str, stream: av.AudioStream) -> av.AudioCodecContext:
     return decoder
 
 
-def _packets(container: InputContainer, streams: list[av.AudioStream]) -> Iterator["av.Packet[Any]"]:
+def _packets(container: InputContainer, streams: list[av.AudioStream]) -> Iterator[av.Packet[Any]]:
     """They are counted before they are decoded, to refuse a small file of many hours at once."""
     packets, size = [], 0
     ticks: defaultdict[int, int] = defaultdict(int)

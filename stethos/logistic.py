@@ -17,7 +17,7 @@ def fit_logistic(
 ) -> tuple[Array, float]:
     """The coefficients and the intercept that minimise the summed log loss + penalty * |coefficients|² / 2.
 
-    This is scikit-learn's `LogisticRegression(C=1 / penalty)`. Labels may also lie between 0 and 1.
+    This is scikit-learn's `LogisticRegression(alpha=penalty)`. Labels may also lie between 0 and 1.
     """
     design = np.column_stack([features, np.ones(len(labels))])
     weights = np.ones(len(labels)) if weights is None else weights

@@ -46,10 +46,10 @@ class BinaryPredictions:
     predicted: Array
     probability: Array
 
-    def select(self, rows: Array) -> "BinaryPredictions":
+    def select(self, rows: Array) -> BinaryPredictions:
         return BinaryPredictions(self.truth[rows], self.predicted[rows], self.probability[rows])
 
-    def without_gaps(self) -> "BinaryPredictions":
+    def without_gaps(self) -> BinaryPredictions:
         """A missing probability becomes the median, which favours neither class."""
         given = np.isfinite(self.probability)
         return replace(

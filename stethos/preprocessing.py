@@ -10,8 +10,8 @@ from stethos import audio
 from stethos.errors import StethosError
 from stethos.hum import remove_hum
 
-Sound = NDArray[np.int16]  # at full scale; half the memory of floats
-Source = audio.Source | tuple[ArrayLike, int]
+type Sound = NDArray[np.int16]  # at full scale; half the memory of floats
+type Source = audio.Source | tuple[ArrayLike, int]
 
 FULL_SCALE = 32767
 SHORTEST_S = 2.0
@@ -64,7 +64,7 @@ def _prepare(number: int, samples: audio.Samples, track: audio.Audio, rate_hz: i
         resampled = audio.resample(audio.mono(samples[part]), track.rate_hz, rate_hz)
         remove_hum(resampled, rate_hz)
         sound = to_sound(resampled)
-    except (StethosError, ValueError):  # nothing is left, or nothing that moves
+    except StethosError, ValueError:  # nothing is left, or nothing that moves
         return Channel(number, duration_s, None, SILENT)
     fault = None
     if part.stop - part.start + 2 < SHORTEST_S * track.rate_hz:

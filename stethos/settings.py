@@ -3,14 +3,12 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from stethos.errors import StethosError
 
-T = TypeVar("T")
 
-
-def within(default: T, least: float, most: float = math.inf) -> T:
+def within[T](default: T, least: float, most: float = math.inf) -> T:
     """A numeric setting and its range."""
     return field(default=default, metadata={"range": (least, most)})
 
@@ -53,17 +51,14 @@ class Settings(Checked):
     precision: str = one_of("auto", "float32", "bfloat16", "float16")
 
 
-S = TypeVar("S", bound=Checked)
-
-
-def choose(presets: Mapping[str, S], name: str, changes: Iterable[str] = ()) -> S:
+def choose[S: Checked](presets: Mapping[str, S], name: str, changes: Iterable[str] = ()) -> S:
     """A preset, with `KEY=VALUE` changes."""
     if name not in presets:
         raise StethosError(f"preset {name!r}: there is no such preset; choose from {', '.join(presets)}")
     return change(presets[name], changes)
 
 
-def change(settings: S, changes: Iterable[str]) -> S:
+def change[S: Checked](settings: S, changes: Iterable[str]) -> S:
     known = {setting.name: setting for setting in fields(settings)}
     values = {}
     for pair in changes:
@@ -74,7 +69,7 @@ def change(settings: S, changes: Iterable[str]) -> S:
     return replace(settings, **values)
 
 
-def known_only(kind: type[T], values: Mapping[str, Any]) -> T:
+def known_only[T](kind: type[T], values: Mapping[str, Any]) -> T:
     """A dataclass from those of the values that it has a field for."""
     return kind(**{setting.name: values[setting.name] for setting in fields(kind) if setting.name in values})  # type: ignore[arg-type]
 
@@ -83,6 +78,6 @@ def _parse(setting: Field[Any], text: str) -> Any:
     kind: type = type(setting.default)
     try:
         return {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         expected = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
         raise StethosError(f"setting {setting.name}: {text!r} is not {expected}") from None

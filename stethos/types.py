@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 AGE_GROUPS = ("Neonate", "Infant", "Child", "Adolescent", "Young adult", "Adult")
 GRADES = ("I/VI", "II/VI", "III/VI", "IV/VI", "V/VI", "VI/VI")

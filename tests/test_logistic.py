@@ -13,7 +13,7 @@ def test_it_agrees_with_scikit_learn(seed):
     features = rng.standard_normal((200, 4)) * (0.1, 1, 3, 30) + 2
     labels = rng.random(200) < sigmoid(features @ (3, -1, 0.5, 0.02))
     penalty, weights = 10.0 ** (seed % 3 - 1), rng.uniform(0, 3, 200) if seed % 2 else None
-    reference = LogisticRegression(C=1 / penalty, solver="newton-cholesky", tol=1e-10)
+    reference = LogisticRegression(alpha=penalty, solver="newton-cholesky", tol=1e-10)
     reference.fit(features, labels, weights)
     coefficients, intercept = fit_logistic(features, labels, penalty, weights)
     assert [*coefficients, intercept] == pytest.approx([*reference.coef_[0], *reference.intercept_], abs=1e-6)

@@ -41,7 +41,7 @@ def claim_outputs(folder: Path, names: Iterable[str]) -> None:
 @contextmanager
 def writing_outputs(
     folder: Path, names: Iterable[str], console: Console, ids_are_guesses: bool = False
-) -> Iterator["_Run"]:
+) -> Iterator[_Run]:
     """One run's outputs, for the patients of these names. Call `write` on what this gives.
 
     Earlier outputs of the same patients are replaced. But an id that is guessed from a file's name, or that

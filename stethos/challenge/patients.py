@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 from stethos.errors import StethosError
 from stethos.io.demographics import read_demographics
@@ -11,8 +10,6 @@ from stethos.io.tables import MISSING, meaning, number, plain_id
 from stethos.types import GRADES, RATES_HZ, TIMINGS, Demographics, Labels, Murmur, Outcome
 
 PADDING = ' \t\xa0",;'  # what a spreadsheet leaves around a line
-
-Word = TypeVar("Word", bound=str)
 
 
 @dataclass(frozen=True)
@@ -92,7 +89,7 @@ def parse_fields(text: str) -> dict[str, str]:
     return {name[1:].strip().casefold(): value.strip() for name, _, value in parts if name.startswith("#")}
 
 
-def match(text: str | None, words: Iterable[Word]) -> Word | None:
+def match[Word: str](text: str | None, words: Iterable[Word]) -> Word | None:
     """The word that the text spells, whatever its letter case and surrounding space."""
     spelt = (text or "").strip().casefold()
     return next((word for word in words if word.casefold() == spelt), None)

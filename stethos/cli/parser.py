@@ -10,19 +10,19 @@ from stethos.cli.errors import one_line_errors
 from stethos.io.console import Console
 from stethos.version import __version__
 
-Command = Callable[[Namespace, Console], None]
+type Command = Callable[[Namespace, Console], None]
 
 
 class CommandLine:
     def __init__(self, program: str, description: str):
-        self.parser = ArgumentParser(prog=program, description=description)
+        self.parser = ArgumentParser(prog=program, description=description, suggest_on_error=True)
         self.parser.add_argument("--version", action="version", version=f"stethos {__version__}")
         self._commands = self.parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(self, run: Command, *paths: str, presets: Iterable[str] = ()) -> ArgumentParser:
         """A subcommand that has the function's name and help, and takes these paths."""
         command = self._commands.add_parser(
-            run.__name__.replace("_", "-"), help=run.__doc__, description=run.__doc__
+            run.__name__.replace("_", "-"), help=run.__doc__, description=run.__doc__, suggest_on_error=True
         )
         command.set_defaults(run=run)
         for name in paths:

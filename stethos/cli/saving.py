@@ -36,7 +36,7 @@ from stethos.types import Patient
 if TYPE_CHECKING:
     from stethos.inference.model import HeartModel
 
-Writer = Callable[[Patient, PatientResult], None]
+type Writer = Callable[[Patient, PatientResult], None]
 LARGEST_BYTES = 1000 * MEGABYTE  # of an earlier report or table
 
 
@@ -53,7 +53,7 @@ def open_writers(
     stack: ExitStack,
     to: Destinations,
     patients: Sequence[Patient],
-    model: "HeartModel",
+    model: HeartModel,
     console: Console,
 ) -> list[Writer]:
     """Each writer takes the results one by one, and finishes its work when the stack closes."""
@@ -108,9 +108,7 @@ def _refuse_other_recordings(path: Path, earlier: Earlier | None, result: Patien
 
 
 @contextmanager
-def _report(
-    path: Path, patients: Sequence[Patient], model: "HeartModel", console: Console
-) -> Iterator[Writer]:
+def _report(path: Path, patients: Sequence[Patient], model: HeartModel, console: Console) -> Iterator[Writer]:
     from stethos.report.page import Report
 
     report = Report(path, model)

@@ -74,7 +74,7 @@ def serve(arguments: Namespace, console: Console) -> None:
         _run(campaign, arguments, console)
 
 
-def _add(campaign: "Campaign", data: Path, console: Console) -> None:
+def _add(campaign: Campaign, data: Path, console: Console) -> None:
     from stethos.datasets.folders import read_dataset
     from stethos.web.store import StorageError
 
@@ -111,7 +111,7 @@ def _make_shortcut(arguments: Namespace) -> Path:
     return make_shortcut(name, words)
 
 
-def _run(campaign: "Campaign", arguments: Namespace, console: Console) -> None:
+def _run(campaign: Campaign, arguments: Namespace, console: Console) -> None:
     """Start the app, or lead to the one that is already running on this folder."""
     import webbrowser
 

@@ -58,7 +58,7 @@ def cross_validate(arguments: Namespace, console: Console) -> None:
     )
 
 
-def _starting_point(arguments: Namespace, changes: list[str]) -> tuple[Config, "HeartModel | None"]:
+def _starting_point(arguments: Namespace, changes: list[str]) -> tuple[Config, HeartModel | None]:
     start = stethos.load(arguments.start) if arguments.start else None
     presets = (
         fine_tuning_presets(Config.from_stored(start.architecture, start.training)) if start else PRESETS

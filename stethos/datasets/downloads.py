@@ -7,6 +7,7 @@ import zlib
 from http.client import HTTPException
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
+from urllib.error import HTTPError
 from urllib.request import urlopen
 from zipfile import BadZipFile, ZipFile
 
@@ -55,6 +56,9 @@ def _fetch(url: str, archive: Path, console: Console) -> None:
                         raise StethosError("it is far larger than the data set")
             if promised not in (None, file.tell()):
                 raise StethosError(f"the download broke off after {file.tell():,} of {promised:,} bytes")
+    except HTTPError as error:
+        error.close()  # it holds the connection
+        raise
     except (HTTPException, ValueError) as error:
         raise StethosError(f"the download failed ({error!r})") from error
 

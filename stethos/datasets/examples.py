@@ -20,7 +20,7 @@ from stethos.types import Labels, Murmur, Outcome, Patient, Recording, target_fe
 
 NO_SEGMENTS = np.empty((0, 3))
 
-ChooseChannel = Callable[[Sequence[Channel]], Channel]
+type ChooseChannel = Callable[[Sequence[Channel]], Channel]
 
 
 @dataclass(frozen=True)

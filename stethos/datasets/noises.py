@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stethos.types import Array
 
-Wave = NDArray[np.float64]
+type Wave = NDArray[np.float64]
 
 
 def log_uniform(rng: Generator, least: float, most: float) -> float:

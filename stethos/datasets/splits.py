@@ -11,7 +11,7 @@ from stethos.errors import StethosError, naming
 from stethos.io.tables import decimal, read_table
 from stethos.types import Patient
 
-Numbers = NDArray[np.int64]
+type Numbers = NDArray[np.int64]
 
 
 def group_people(marks: Sequence[Iterable[Hashable]]) -> Numbers:
@@ -42,7 +42,7 @@ def draw_folds(people: Numbers, strata: Sequence[str], count: int, seed: int) ->
         raise StethosError(f"{count} folds need at least {count} people, and there are {len(first_item)}")
     shuffle = np.random.default_rng(seed).permutation(len(first_item))
     deck = np.lexsort((shuffle, np.asarray(strata)[first_item]))
-    return np.argsort(deck)[person] % count
+    return np.asarray(np.argsort(deck)[person] % count)
 
 
 def folds_by_group(patients: Sequence[Patient]) -> Numbers:

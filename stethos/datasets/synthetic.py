@@ -17,7 +17,7 @@ MURMURS = (Murmur.ABSENT, Murmur.PRESENT, Murmur.ABSENT, Murmur.UNKNOWN, Murmur.
 BODIES = {"Infant": (65, 7.5, 135), "Child": (120, 23, 100), "Adolescent": (160, 50, 78)}  # cm, kg, beats/min
 SPANS = {"Holosystolic": (0.0, 1.0), "Early-systolic": (0.0, 0.55), "Mid-systolic": (0.2, 0.8)}
 
-Segment = tuple[float, float, State]
+type Segment = tuple[float, float, State]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ PENALTY = 3.0
 MOST_CATEGORIES = 50  # of one column; the rarer ones count as one
 
 # From features, their labels and new features, to the new ones' probabilities.
-Learner = Callable[[Array, Array, Array], Array]
+type Learner = Callable[[Array, Array, Array], Array]
 
 
 def best_constant(truth: Array) -> BinaryPredictions:
@@ -61,7 +61,7 @@ class Baseline:
     @classmethod
     def fit(
         cls, features: Array, truth: Array, people: Array, learner: Learner | None = None
-    ) -> "Baseline | None":
+    ) -> Baseline | None:
         """A logistic regression, unless there is a `learner`. None where a class has too few people."""
         if min(len(set(people[truth])), len(set(people[~truth]))) < FOLDS:
             return None

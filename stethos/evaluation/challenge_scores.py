@@ -24,16 +24,16 @@ class Classes:
     outcome: Array
 
     @classmethod
-    def true(cls, sample: Sample) -> "Classes":
+    def true(cls, sample: Sample) -> Classes:
         return cls._of([observation.labels for observation in sample.observations])
 
     @classmethod
-    def predicted(cls, system: System) -> "Classes":
+    def predicted(cls, system: System) -> Classes:
         answers = system.answers["patients"]
         return cls._of([{target: label for target, (label, _) in answer.items()} for answer in answers])
 
     @classmethod
-    def _of(cls, labels: Sequence[dict[str, bool]]) -> "Classes":
+    def _of(cls, labels: Sequence[dict[str, bool]]) -> Classes:
         murmur = [
             [row[PRESENT], row[UNKNOWN], True].index(True) if PRESENT in row else NONE for row in labels
         ]

@@ -38,7 +38,7 @@ def read_study(
     outputs: Sequence[Path],
     console: Console,
     targets: Sequence[str] = (),
-    model: "HeartModel | None" = None,
+    model: HeartModel | None = None,
 ) -> Study:
     """With no `targets`, the own targets are those of the outputs for which the data has a column.
 
@@ -75,7 +75,7 @@ def read_study(
     return Study(Sample.of(patients), list(systems.values()), scored, dataset.challenge)
 
 
-def _screen(model: "HeartModel", patients: Sequence[Patient], console: Console) -> dict[str, Result]:
+def _screen(model: HeartModel, patients: Sequence[Patient], console: Console) -> dict[str, Result]:
     return {
         patient.name: model.screen_patient(patient).as_dict(segments=False)
         for patient in console.progress(patients, "Screening", "patient")

@@ -21,13 +21,13 @@ class Bootstrap:
     weights: Array  # (rows, 1 + RESAMPLES): how often a row is drawn. Column 0 is the data itself, all ones
 
     @classmethod
-    def of(cls, people: Array) -> "Bootstrap":
+    def of(cls, people: Array) -> Bootstrap:
         everyone, person = np.unique(people, return_inverse=True)
         rng, count = np.random.default_rng(0), len(everyone)
         draws = [np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)]
         return cls(person, np.column_stack([np.ones(count), *draws])[person])
 
-    def select(self, rows: Array) -> "Bootstrap":
+    def select(self, rows: Array) -> Bootstrap:
         return Bootstrap(self.people[rows], self.weights[rows])
 
     def means(self, values: Array, among: Array | None = None) -> Array:
@@ -58,7 +58,7 @@ class Estimate:
     def value(self) -> float:
         return float(self.values[0])
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         """The paired difference of two estimates from one Bootstrap.
 
         Resamples cannot show a disagreement that a small sample happens to lack. So the interval allows for

@@ -79,11 +79,11 @@ class Sample:
     people: Array  # the number of each observation's person
 
     @classmethod
-    def of(cls, patients: Sequence[Patient]) -> "Sample":
+    def of(cls, patients: Sequence[Patient]) -> Sample:
         people = group_people([patient.marks() for patient in patients])
         return cls("patients", [Observation(patient) for patient in patients], people)
 
-    def recordings(self) -> "Sample":
+    def recordings(self) -> Sample:
         patients = [observation.patient for observation in self.observations]
         observations = [
             Observation(patient, recording) for patient in patients for recording in patient.recordings

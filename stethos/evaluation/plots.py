@@ -4,7 +4,6 @@ import io
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,8 +19,7 @@ from stethos.types import Array, Murmur, Outcome
 
 PANELS_IN_A_ROW = 4
 
-T = TypeVar("T")
-Counts = tuple[Sequence[str], Array]  # classes, and patients by true class and then by predicted class
+type Counts = tuple[Sequence[str], Array]  # classes, and patients by true class and then by predicted class
 
 
 def draw_report(folder: Path, report: Report) -> None:
@@ -54,7 +52,7 @@ def draw_curves(folder: Path, panels: Mapping[str, Mapping[str, BinaryPrediction
     _save(folder / "calibration.png", panels, _calibration)
 
 
-def _save(path: Path, panels: Mapping[str, T], draw: Callable[[Axes, T], None]) -> None:
+def _save[T](path: Path, panels: Mapping[str, T], draw: Callable[[Axes, T], None]) -> None:
     if not panels:
         return
     claim_file(path, MARK)

@@ -34,7 +34,7 @@ from stethos.types import Array
 USUAL_COLUMNS = ("group", "age", "sex")
 BASELINE = "Demographics and group"
 
-Metrics = dict[str, Estimate]
+type Metrics = dict[str, Estimate]
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ from stethos.io.tables import column_name
 from stethos.metrics import BinaryPredictions
 from stethos.types import CLASSES, Array, Murmur, Outcome, Patient
 
-Result = Mapping[str, Any]  # a patient's or a recording's, as `stethos screen --json` prints it
-Answers = dict[str, tuple[bool, float]]  # by target: the label and the probability
+type Result = Mapping[str, Any]  # a patient's or a recording's, as `stethos screen --json` prints it
+type Answers = dict[str, tuple[bool, float]]  # by target: the label and the probability
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,14 @@ class System:
         patients: Sequence[Patient],
         console: Console,
         screened: Sequence[Result] = (),
-    ) -> "System":
+    ) -> System:
         """`screened` are a model's results on these patients. They count if it wrote these outputs."""
         outputs = _read_outputs(folder, patients, console)
         system = cls(name, {"patients": [_answers(output) for output in outputs]})
         if lines := read_results(folder):
             results = [lines.get(patient.name, {}) for patient in patients]
             try:
-                if all(map(_agree, results, outputs)):
+                if all(map(_agree, results, outputs, strict=True)):
                     return system._with_results(results, patients)
             except (KeyError, TypeError, ValueError, AttributeError) as error:
                 raise StethosError(
@@ -55,12 +55,12 @@ class System:
                 ) from error
             console.warn(f"{folder / RESULTS} is not used: it is from another run than the output files")
         if screened:
-            if all(map(_agree, screened, outputs)):
+            if all(map(_agree, screened, outputs, strict=True)):
                 return system._with_results(screened, patients)
             console.warn(f"{folder}: the model gives other results, so it did not write these outputs")
         return system
 
-    def _with_results(self, results: Sequence[Result], patients: Sequence[Patient]) -> "System":
+    def _with_results(self, results: Sequence[Result], patients: Sequence[Patient]) -> System:
         answers = [_answers(result) for result in results]
         # An output file has a murmur and an outcome even where the model has not learnt to judge them.
         for target in CLASS_TARGETS.keys() & set().union(*answers):

@@ -4,15 +4,12 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import torch
 
 from stethos.errors import StethosError
 from stethos.io import ranks
 
-T = TypeVar("T")
-R = TypeVar("R")
 _THREAD_COUNT_LOCK = threading.Lock()
 
 
@@ -58,7 +55,7 @@ def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
-def parallel_map(job: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def parallel_map[T, R](job: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Do each job on one core. For small tensors, that beats torch's sharing out of each operation.
 
     Torch has one thread count for the process, so callers take turns, and each puts it back.

@@ -1,16 +1,13 @@
 """What ranks do together. For a process on its own, each of these does nothing."""
 
 import atexit
-from typing import TypeVar, cast
+from typing import cast
 
 import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from stethos.io import ranks
-
-T = TypeVar("T")
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def initialise(device: torch.device) -> None:
@@ -21,7 +18,7 @@ def initialise(device: torch.device) -> None:
         atexit.register(distributed.destroy_process_group)
 
 
-def data_parallel(network: Network) -> Network:
+def data_parallel[Network: nn.Module](network: Network) -> Network:
     """The network, with its gradients averaged over the ranks. A head whose loss is turned off has none."""
     if ranks.count() == 1:
         return network
@@ -35,7 +32,7 @@ def average(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def broadcast(value: T) -> T:
+def broadcast[T](value: T) -> T:
     """The first rank's value, on every rank."""
     box = [value]
     if ranks.count() > 1:

@@ -3,23 +3,22 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from typing import Any, Generic
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from stethos.harness import distributed, weights
 from stethos.harness.devices import choose_precision
-from stethos.harness.distributed import Network
 from stethos.settings import Settings
 
-Batch = dict[str, Tensor]  # each with the examples along its first axis
-Log = list[dict[str, float]]  # a row an epoch
+type Batch = dict[str, Tensor]  # each with the examples along its first axis
+type Log = list[dict[str, float]]  # a row an epoch
 
 MAX_GRADIENT_NORM = 1.0
 
 
-class Learner(Generic[Network]):
+class Learner[Network: nn.Module]:
     """Turns batches into updates, in the device's precision and without waiting for the device."""
 
     def __init__(

@@ -6,16 +6,15 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from stethos.harness import distributed
 from stethos.harness.checkpoints import Diverged
 from stethos.harness.devices import choose_device
-from stethos.harness.distributed import Network
 from stethos.harness.learner import Batch, Learner, Log, split_batch
 from stethos.io import ranks
 from stethos.io.console import Console
@@ -25,7 +24,7 @@ from stethos.settings import Settings
 WARM_UP_SHARE = 0.1
 
 
-class Task(Protocol[Network]):
+class Task[Network: nn.Module](Protocol):
     """Something to learn: a network, a source of batches and a loss.
 
     A task draws its randomness from torch's default generators. The loop seeds them anew at each
@@ -47,7 +46,7 @@ class Task(Protocol[Network]):
 
 
 @dataclass(frozen=True)
-class Fitted(Generic[Network]):
+class Fitted[Network: nn.Module]:
     network: Network  # on the CPU, ready to predict
     log: Log
 
@@ -56,7 +55,7 @@ def steps_per_epoch(examples: int, settings: Settings) -> int:
     return math.ceil(max(examples / settings.batch_size, settings.min_steps / settings.epochs))
 
 
-def fit(
+def fit[Network: nn.Module](
     task: Task[Network],
     settings: Settings,
     console: Console,
@@ -104,7 +103,9 @@ def fit(
 
 
 @torch.no_grad()
-def _validation_loss(task: Task[Network], network: Network, batch: Batch | None, parts: int) -> float:
+def _validation_loss[Network: nn.Module](
+    task: Task[Network], network: Network, batch: Batch | None, parts: int
+) -> float:
     """NaN where nothing is held out."""
     if batch is None:
         return math.nan

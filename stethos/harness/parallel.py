@@ -12,11 +12,11 @@ from pathlib import Path
 from pickle import PicklingError
 
 from joblib import cpu_count, delayed, parallel_config
+from torch import nn
 
 from stethos.errors import StethosError
 from stethos.harness.checkpoints import Checkpoints
 from stethos.harness.devices import choose_device, choose_precision
-from stethos.harness.distributed import Network
 from stethos.harness.loop import Fitted, Task, fit, steps_per_epoch
 from stethos.harness.workers import workers
 from stethos.io import ranks
@@ -26,7 +26,7 @@ from stethos.io.scratch import scratch_folder
 from stethos.settings import Settings
 
 
-def fit_folds(
+def fit_folds[Network: nn.Module](
     tasks: Sequence[Task[Network]],
     settings: Settings,
     console: Console,
@@ -86,7 +86,7 @@ def _worker_count(folds: int, cores: int) -> int:
     return math.ceil(folds / max(1, folds // cores))
 
 
-def _fit_fold(
+def _fit_fold[Network: nn.Module](
     box: list[Task[Network]],
     settings: Settings,
     console: Console,

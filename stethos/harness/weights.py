@@ -6,8 +6,6 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from stethos.harness.distributed import Network
-
 
 def to_bytes(tensors: Mapping[str, Tensor]) -> bytes:
     return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
@@ -25,7 +23,7 @@ def dump(network: nn.Module) -> bytes:
     return to_bytes(network.state_dict())
 
 
-def restore(build: Callable[[], Network], content: bytes) -> Network:
+def restore[Network: nn.Module](build: Callable[[], Network], content: bytes) -> Network:
     """A network, ready to predict. Built on no device, it draws none of the caller's random numbers."""
     with torch.device("meta"):
         network = build()

@@ -62,7 +62,7 @@ class Decider:
     )  # each one's threshold, if it could be fitted
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Decider":
+    def from_json(cls, stored: Mapping[str, Any]) -> Decider:
         thresholds, demographics = stored["thresholds"], stored["demographics"]
         return cls(
             tuple(stored["tasks"]),

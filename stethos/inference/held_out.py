@@ -38,13 +38,13 @@ class HeldOut:
     folds: Array
 
     @classmethod
-    def of(cls, examples: Sequence[Example], results: Sequence[PatientResult], folds: Array) -> "HeldOut":
+    def of(cls, examples: Sequence[Example], results: Sequence[PatientResult], folds: Array) -> HeldOut:
         labels = [(example.labels.murmur or "", example.labels.outcome or "") for example in examples]
         murmur, outcome = np.array(labels).T
         return cls(np.array(list(map(_learnt, results))), murmur, outcome, folds)
 
     @classmethod
-    def from_csv(cls, content: bytes) -> "HeldOut":
+    def from_csv(cls, content: bytes) -> HeldOut:
         table = np.array([line.split(",") for line in content.decode().splitlines()[1:]])
         return cls(table[:, :3].astype(float), table[:, 3], table[:, 4], table[:, 5].astype(int))
 
@@ -53,7 +53,7 @@ class HeldOut:
         rows = sorted(zip(*(column.tolist() for column in columns), strict=True))
         return as_csv((*Probabilities._fields, "murmur", "outcome", "fold"), rows)
 
-    def select(self, rows: Array) -> "HeldOut":
+    def select(self, rows: Array) -> HeldOut:
         return HeldOut(self.probabilities[rows], self.murmur[rows], self.outcome[rows], self.folds[rows])
 
 

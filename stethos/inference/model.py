@@ -45,7 +45,7 @@ NO_DAMAGE_CHECK = (
     "use the shipped model, fine-tune that one, or train a new one with the default preset"
 )
 
-Given = Source | str | PathLike[str]
+type Given = Source | str | PathLike[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -205,7 +205,7 @@ class HeartModel:
         model_folder.save(folder, KIND, self.files, decider=asdict(self.decider), **parts)
 
     @classmethod
-    def from_stored(cls, stored: model_folder.Stored) -> "HeartModel":
+    def from_stored(cls, stored: model_folder.Stored) -> HeartModel:
         manifest, files = stored.manifest, stored.files
         if missing := {ONNX, WEIGHTS, SEEN} - files.keys():
             raise StethosError(f"it lists no {min(missing)}")

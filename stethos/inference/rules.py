@@ -75,7 +75,7 @@ def with_doubt(verdict: Verdict, doubt: float, threshold: float, reason: str) ->
 
 def apply_thresholds(probabilities: ArrayLike, thresholds: Probabilities) -> tuple[Array, Array, Array]:
     """Whether each row is Present, is Unknown, and is Abnormal, which includes the other two."""
-    present, doubtful, abnormal = np.greater_equal(probabilities, thresholds).T
+    present, doubtful, abnormal = np.greater_equal(np.asarray(probabilities), thresholds).T
     return present, doubtful & ~present, present | doubtful | abnormal
 
 
@@ -94,7 +94,9 @@ def patient_verdict(recordings: Sequence[Verdict], doubt: float = 0.0) -> Verdic
     return Verdict(
         patient_murmur([verdict.murmur for verdict in recordings]),
         patient_outcome([verdict.outcome for verdict in recordings]),
-        Probabilities(*map(max, (0.0, doubt, 0.0), *(verdict.probabilities for verdict in recordings))),
+        Probabilities(
+            *map(max, (0.0, doubt, 0.0), *(verdict.probabilities for verdict in recordings), strict=True)
+        ),
         judged=any(verdict.judged for verdict in recordings),
         targets={
             name: _any_yes([verdict.targets[name] for verdict in recordings])

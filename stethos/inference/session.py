@@ -28,7 +28,7 @@ class Prediction:
     @classmethod
     def from_outputs(
         cls, outputs: Mapping[str, Array], metadata: Mapping[str, Any], start_s: float
-    ) -> "Prediction":
+    ) -> Prediction:
         probabilities, features = (
             dict(zip(metadata[name], outputs[name].tolist(), strict=True))
             for name in ("probabilities", "features")

@@ -3,15 +3,13 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from stethos.errors import printable
 from stethos.io import ranks
 
 if TYPE_CHECKING:
     from tqdm import tqdm
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Console:
                 "A cut or edited copy would not be recognised."
             )
 
-    def progress(self, items: Iterable[T], title: str, unit: str, **options: Any) -> "tqdm[T]":
+    def progress[T](self, items: Iterable[T], title: str, unit: str, **options: Any) -> tqdm[T]:
         from tqdm import tqdm
 
         return tqdm(

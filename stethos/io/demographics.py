@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 from stethos.errors import StethosError
 from stethos.io.tables import MISSING, YES_OR_NO, decimal, meaning
@@ -15,8 +14,6 @@ PREGNANT_YEARS = (9, 70)
 BODY_MASS_INDEX = (4, 250)  # kg/m². Wide, so that a slip in a real table stays; swapped numbers do not
 SEXES = {"female": "Female", "f": "Female", "male": "Male", "m": "Male"}
 
-T = TypeVar("T")
-
 
 def read_demographics(
     age: str, sex: str, height: str, weight: str, pregnant: str
@@ -24,7 +21,7 @@ def read_demographics(
     """What the texts say, and a complaint for each impossible value or pair, which then counts as missing."""
     complaints = []
 
-    def read(text: str, parse: Callable[[str], T]) -> T | None:
+    def read[T](text: str, parse: Callable[[str], T]) -> T | None:
         try:
             return parse(text) if text else None
         except StethosError as error:

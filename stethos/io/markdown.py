@@ -15,4 +15,4 @@ def format_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> 
     top, *body = ([escape(cell) for cell in row] for row in (header, *rows))
     widths = [max(3, *map(len, column)) for column in zip(top, *body, strict=True)]
     lines = (top, ["-" * width for width in widths], *body)
-    return "".join("| " + " | ".join(map(str.ljust, cells, widths)) + " |\n" for cells in lines)
+    return "".join("| " + " | ".join(map(str.ljust, cells, widths, strict=True)) + " |\n" for cells in lines)

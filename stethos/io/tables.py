@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from stethos.errors import StethosError, naming
 from stethos.io.files import MEGABYTE, read_text, size_of
@@ -20,8 +19,6 @@ LARGEST_BYTES = 100 * MEGABYTE
 ROWS_ABOVE_HEADER = 20
 MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "-"}
 YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -172,7 +169,7 @@ def decimal(text: str) -> float:
     return number(text.replace(",", "."))
 
 
-def meaning(name: str, text: str, words: Mapping[str, T]) -> T | None:
+def meaning[T](name: str, text: str, words: Mapping[str, T]) -> T | None:
     """What a word stands for, whatever its letter case. No word stands for None."""
     spelt = as_typed(re.sub("(?<=[.,]0)0+$", "", text.strip().casefold()))  # 1.00 is 1 too
     for word, value in words.items():

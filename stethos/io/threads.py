@@ -1,20 +1,15 @@
 """Two kinds of `map` that use threads. Both give their results in order."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-WORKERS = min(os.cpu_count() or 1, 8)  # more would only wait for the interpreter
+WORKERS = min(os.process_cpu_count() or 1, 8)  # more would only wait for the interpreter
 
 
-def map_shared(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_shared[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """For a few short jobs. Helper threads start from the last, and the caller does any that none has begun.
 
     So no caller waits behind another's jobs.
@@ -26,7 +21,7 @@ def map_shared(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     return results
 
 
-def _offer(function: Callable[[Item], Result], item: Item) -> Future[Result]:
+def _offer[Item, Result](function: Callable[[Item], Result], item: Item) -> Future[Result]:
     try:
         return _helpers(os.getpid()).submit(function, item)
     except RuntimeError:  # the main thread has ended, so the helpers take no more
@@ -40,20 +35,12 @@ def _helpers(_process: int) -> ThreadPoolExecutor:
 
 
 @contextmanager
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Iterator[Result]]:
+def map_ahead[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Iterator[Result]]:
     """Works ahead of the caller. At most two results a worker wait to be used, which bounds the memory."""
-
-    def results() -> Iterator[Result]:
-        waiting: deque[Future[Result]] = deque()
-        for item in items:
-            waiting.append(pool.submit(function, item))
-            if len(waiting) > 2 * WORKERS:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-
     pool = ThreadPoolExecutor(WORKERS)
     try:
-        yield results()
+        yield pool.map(function, items, buffersize=2 * WORKERS)
     finally:
         pool.shutdown(cancel_futures=True)

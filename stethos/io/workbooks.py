@@ -6,7 +6,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from stethos.errors import StethosError
 
-Cell = tuple[int, int]  # row, column
+type Cell = tuple[int, int]  # row, column
 
 MOST_CELLS = 20_000_000
 EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits of a number

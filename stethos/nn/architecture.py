@@ -77,5 +77,5 @@ class Architecture(Shape):
     targets: tuple[str, ...] = ()  # a user's own yes-or-no questions
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Architecture":
+    def from_json(cls, stored: Mapping[str, Any]) -> Architecture:
         return cls(**{**stored, "targets": tuple(stored["targets"])})

@@ -43,7 +43,7 @@ class Regressions:
     damaged_from: float | None = None  # the feature `damage`, where the network has it
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Regressions":
+    def from_json(cls, stored: Mapping[str, Any]) -> Regressions:
         scores, grades = (
             {name: Linear(**row) for name, row in stored[kind].items()} for kind in ("scores", "grades")
         )

@@ -1,7 +1,6 @@
 """A predictor as the content of an ONNX file."""
 
 import logging
-import warnings
 
 import onnx
 import torch
@@ -38,7 +37,7 @@ def _trace(predictor: Predictor) -> bytes:
     """The graph, with an input in place of each weight."""
     shape, nobody = predictor.network.architecture, torch.zeros(len(DEMOGRAPHIC_FEATURES))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with torch.no_grad():
         program = torch.onnx.export(
             predictor.cpu().eval(),
             (torch.zeros(round(3 * shape.crop_s * shape.rate_hz)), nobody),

@@ -1,6 +1,6 @@
 """The one path from samples to calibrated probabilities. Training calls it, and saving exports it."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -86,5 +86,5 @@ def covering_crops(frames: int, longest: int) -> Tensor:
     """The frames in each of some evenly spread crops, which overlap by a tenth or more: (crops, frames)."""
     length = torch.sym_min(frames, longest)
     gaps = (10 * (frames - length) + 9 * longest - 1) // (9 * longest)
-    starts: Tensor = torch.arange(gaps + 1, dtype=torch.float64) * (frames - length) / torch.sym_max(gaps, 1)
-    return starts.round().long()[:, None] + torch.arange(length)
+    starts = torch.arange(gaps + 1, dtype=torch.float64) * (frames - length) / torch.sym_max(gaps, 1)
+    return cast(Tensor, starts).round().long()[:, None] + torch.arange(length)

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from stethos.inference.results import RecordingResult
 
 
-def label_track(recording: "RecordingResult") -> bytes:
+def label_track(recording: RecordingResult) -> bytes:
     """Lines of start, end and label, in seconds of the file. Empty if there are no beats."""
     spans = [*(recording.segments or ()), *((*span, "murmur") for span in recording.murmur_spans)]
     return "".join(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from stethos.inference.results import PatientResult
 from stethos.types import Murmur
 
-Mark = tuple[float, float]  # a recording's length in seconds, and its probability of a murmur
+type Mark = tuple[float, float]  # a recording's length in seconds, and its probability of a murmur
 SAME_LENGTH_S = 0.01  # a table keeps only six digits
 SAME_PROBABILITY = 0.0005
 

@@ -44,4 +44,4 @@ def _rounding_step(samples: Array) -> int:
     power = np.abs(np.fft.rfft(frames * taper)[:, : 8 * BANDS]) ** 2 / np.sum(taper**2)
     band_power = power.reshape(len(frames), BANDS, 8).mean(axis=2)
     noise = np.sqrt(np.percentile(band_power, 25, axis=0).min())
-    return max(1, int(min(noise, frames.std() / 10)))
+    return max(1, int(min(float(noise), float(frames.std() / 10))))

@@ -21,7 +21,7 @@ RECORDING_KEYS = (
     "seen",
 )
 
-Row = dict[str, object]
+type Row = dict[str, object]
 
 
 def patient_rows(patient: Mapping[str, Any]) -> list[Row]:

@@ -25,13 +25,13 @@ OF_LABEL = {
 }  # the most worrying first
 
 
-def learnt_targets(result: "Result") -> dict[str, Target]:
+def learnt_targets(result: Result) -> dict[str, Target]:
     """Without those that have no threshold, and so never get an answer."""
     thresholds = result.decider.targets if result.decider else {}
     return {name: target for name, target in result.verdict.targets.items() if thresholds[name] is not None}
 
 
-def status(patient: "PatientResult") -> Status | None:
+def status(patient: PatientResult) -> Status | None:
     """By the model's own targets, or else by the outcome. None for a patient who has a next step."""
     if patient.next_step:
         return None

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 NAMING_A_SITE = "Put AV, PV, TV or MV in the name of its file."  # in the app, people choose it from a list
 
 
-def patient_text(patient: "PatientResult") -> str:
+def patient_text(patient: PatientResult) -> str:
     """A table of the recordings, and under it what they mean, where the eye comes to rest."""
     summary = words.summary(patient)
     rows = [list(words.COLUMNS), *summary["cells"]] if summary["cells"] else []
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
     headline = summary["headline"]
     if summary["next_step"]:
         step = "none" if summary["next_step"] == "none" else headline.lower()

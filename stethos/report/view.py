@@ -44,7 +44,7 @@ LONGEST_EXCERPT_S = 120.0
 SHORTEST_SOUND_S = 0.2
 NO_STEP = "No result"
 
-View = dict[str, Any]
+type View = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Excerpt:
     def length_s(self) -> float:
         return len(self.samples) / self.rate_hz
 
-    def shortened(self, length_s: float) -> "Excerpt":
+    def shortened(self, length_s: float) -> Excerpt:
         """The stretch of this length with most murmur, or else with most beats."""
         if self.length_s <= length_s:
             return self

@@ -34,7 +34,7 @@ class Summary(TypedDict):
     cells: list[list[str]]  # for each recording, what stands under the COLUMNS
 
 
-def summary(patient: "PatientResult") -> Summary:
+def summary(patient: PatientResult) -> Summary:
     lines = [*_finding(patient), *_poor_recordings(patient), *_what_follows(patient), *_others(patient)]
     return Summary(
         next_step=str(patient.next_step) if patient.next_step else None,
@@ -53,12 +53,12 @@ def percent(share: float | None) -> str:
     return "<1%" if share < 0.005 else ">99%" if share >= 0.995 else f"{share:.0%}"
 
 
-def murmur_probability(result: "Result") -> str:
+def murmur_probability(result: Result) -> str:
     """UNTOLD where nothing could be judged, since the probabilities are then only a convention."""
     return percent(result.probabilities[Murmur.PRESENT] if result.verdict.judged else None)
 
 
-def cells(recording: "RecordingResult") -> list[str]:
+def cells(recording: RecordingResult) -> list[str]:
     """What stands under the COLUMNS."""
     rate, seconds = recording.heart_rate, recording.duration_s
     values = (
@@ -79,7 +79,7 @@ def site_name(site: str) -> str:
     return f"{USUAL_SITES[site]} area ({site})" if site in USUAL_SITES else f"site {site}"
 
 
-def _headline(patient: "PatientResult") -> str:
+def _headline(patient: PatientResult) -> str:
     if found := status(patient):
         names = [name for name, target in learnt_targets(patient).items() if OF_LABEL[target.label] is found]
         return printable(f"{_listed(names)} {found}") if names else found.capitalize()
@@ -88,13 +88,13 @@ def _headline(patient: "PatientResult") -> str:
     return "Check the files" if _only_files_at_fault(patient) else HEADLINES[patient.next_step]
 
 
-def _only_files_at_fault(patient: "PatientResult") -> bool:
+def _only_files_at_fault(patient: PatientResult) -> bool:
     """Recording again does not help where a file is missing, or is no audio."""
     poor = patient.recordings_to_repeat
     return patient.murmur is Murmur.UNKNOWN and bool(poor) and all(recording.error for recording in poor)
 
 
-def _finding(patient: "PatientResult") -> Iterator[str]:
+def _finding(patient: PatientResult) -> Iterator[str]:
     if patient.murmur is Murmur.PRESENT:
         flagged = [recording for recording in patient.recordings if recording.murmur is Murmur.PRESENT]
         yield f"A murmur was flagged in: {_listed(map(_place, flagged))}."
@@ -106,11 +106,11 @@ def _finding(patient: "PatientResult") -> Iterator[str]:
         yield _probability_and_threshold(patient)
 
 
-def _place(recording: "RecordingResult") -> str:
+def _place(recording: RecordingResult) -> str:
     return site_name(recording.site) if recording.site else recording.name
 
 
-def _probability_and_threshold(patient: "PatientResult") -> str:
+def _probability_and_threshold(patient: PatientResult) -> str:
     threshold = patient.murmur_threshold
     shown, limit = murmur_probability(patient), percent(threshold)
     if threshold is None:
@@ -120,7 +120,7 @@ def _probability_and_threshold(patient: "PatientResult") -> str:
     return f"Probability of a murmur: {shown}. A murmur is flagged at {limit} or more."
 
 
-def _poor_recordings(patient: "PatientResult") -> Iterator[str]:
+def _poor_recordings(patient: PatientResult) -> Iterator[str]:
     if patient.error and not patient.recordings:
         yield f"Cause: {patient.error}."
     for recording in patient.recordings:
@@ -139,7 +139,7 @@ def _poor_recordings(patient: "PatientResult") -> Iterator[str]:
             yield f"{subject} is poor: {cause}. {remedy[0].upper()}{remedy[1:]}."
 
 
-def _what_follows(patient: "PatientResult") -> Iterator[str]:
+def _what_follows(patient: PatientResult) -> Iterator[str]:
     if patient.next_step is NextStep.RECORD_AGAIN and not _only_files_at_fault(patient):
         if not patient.recordings_to_repeat:
             yield "The recordings are too unclear as a whole. Record each site again, in a quiet room."
@@ -151,7 +151,7 @@ def _what_follows(patient: "PatientResult") -> Iterator[str]:
             yield NO_SITE
 
 
-def _others(patient: "PatientResult") -> Iterator[str]:
+def _others(patient: PatientResult) -> Iterator[str]:
     """What else the model was trained to tell. None of it is advice."""
     found = status(patient)
     if (
@@ -176,7 +176,7 @@ def _listed(items: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def notes(model: "HeartModel", adults: bool = False) -> list[str]:
+def notes(model: HeartModel, adults: bool = False) -> list[str]:
     """What a reader has to know once: how often the model is wrong, and on whom that was measured."""
     lines = list(_error_rates(model))
     if adults and _learnt_from_children(model.history):
@@ -184,7 +184,7 @@ def notes(model: "HeartModel", adults: bool = False) -> list[str]:
     return [*lines, "This is not a diagnosis, and Stethos is not a medical device."]
 
 
-def _error_rates(model: "HeartModel") -> Iterator[str]:
+def _error_rates(model: HeartModel) -> Iterator[str]:
     rates = model.history["error_rates"] or {}
     task = "murmur" if "murmur" in model.tasks else "outcome"
     found, cleared = rates.get(f"{task}_sensitivity"), rates.get(f"{task}_specificity")

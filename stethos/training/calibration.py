@@ -35,7 +35,7 @@ DAMAGE_LIMITS = (-0.9, -0.3)
 REFITS = 3
 LEAST_GRADED = 20  # patients with a graded murmur, below which no grade is learnt
 
-Values = Mapping[str, float]  # a recording's features, and its patient's encoded demographics
+type Values = Mapping[str, float]  # a recording's features, and its patient's encoded demographics
 
 
 @dataclass(frozen=True)

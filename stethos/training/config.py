@@ -70,16 +70,16 @@ class Config(Aims, Shape, Settings):
         }
 
     @classmethod
-    def from_stored(cls, architecture: Mapping[str, Any], training: Mapping[str, Any]) -> "Config":
+    def from_stored(cls, architecture: Mapping[str, Any], training: Mapping[str, Any]) -> Config:
         """A setting that no longer exists is passed over, and one that is new has its default."""
         return known_only(cls, {**training, **architecture})
 
-    def real_crops_only(self) -> "Config":
+    def real_crops_only(self) -> Config:
         return replace(
             self, synthetic_share=0, no_heart_share=0, damaged_share=0, simulated_share=0, fast_share=0
         )
 
-    def unaugmented(self) -> "Config":
+    def unaugmented(self) -> Config:
         shares = {name: 0.0 for name in asdict(self) if name.endswith("_share")}
         return replace(self, **shares, stretch=1, crop_jitter=0, rare_class_odds=1)  # type: ignore[arg-type]
 

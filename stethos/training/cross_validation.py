@@ -34,7 +34,7 @@ def fit_plainly(
     if not ranks.leading():
         return [], []
     patients = trainer.predict(trainer.examples, folds, fits)
-    return list(map(Fold, selections, fits, calibrate_folds(trainer, patients, folds))), patients
+    return list(map(Fold, selections, fits, calibrate_folds(trainer, patients, folds), strict=True)), patients
 
 
 def fit_nested(

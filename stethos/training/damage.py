@@ -71,7 +71,9 @@ def another_stethoscope(rng: Generator, wave: Wave, rate_hz: int) -> Wave:
     filtered = np.fft.irfft(np.fft.rfft(wave, size) * resonance / np.sqrt(low_cut * high_cut), size)[
         : len(wave)
     ]
-    return filtered + log_uniform(rng, 3e-4, 0.03) * float(filtered.std()) * rng.standard_normal(len(wave))
+    return np.asarray(
+        filtered + log_uniform(rng, 3e-4, 0.03) * float(filtered.std()) * rng.standard_normal(len(wave))
+    )
 
 
 def with_sway(rng: Generator, wave: Wave, rate_hz: int) -> Wave:

@@ -39,7 +39,9 @@ def multitask_losses(logits: Logits, batch: Batch, config: Config) -> dict[str, 
         losses["damage"] = DAMAGE_WEIGHT * _mean(_entropy(logits.damage, batch["damage"]), batch["damage"])
     if logits.targets.shape[1]:
         errors = _binary_entropy(logits.targets, batch["targets"])
-        losses["targets"] = torch.stack(list(map(_balanced_mean, errors.T, batch["targets"].T))).sum()
+        losses["targets"] = torch.stack(
+            list(map(_balanced_mean, errors.T, batch["targets"].T, strict=True))
+        ).sum()
     if weight := config.metric_weight:
         losses["weighted_error"] = weight * weighted_error(logits.murmur, batch["murmur"])
         losses["cost"] = weight * soft_cost(logits.abnormal, batch["abnormal"]) / COST_UNIT

@@ -161,8 +161,8 @@ def _target_error_rates(trainer: Trainer, results: Sequence[PatientResult]) -> d
         )
         if yes.any() and no.any():
             rates[name] = {
-                "sensitivity": round(said_yes[yes].mean(), 3),
-                "specificity": round(said_no[no].mean(), 3),
+                "sensitivity": float(round(said_yes[yes].mean(), 3)),
+                "specificity": float(round(said_no[no].mean(), 3)),
             }
             described = ", ".join(f"{metric} {value:.0%}" for metric, value in rates[name].items())
             trainer.console.say(f"{name}, on {(yes | no).sum()} held-out patients: {described}")

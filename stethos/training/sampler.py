@@ -56,7 +56,7 @@ class Sampler:
     labels: dict[str, Array]  # a row a clip
 
     @classmethod
-    def of(cls, examples: Sequence[Example], config: Config, targets: Sequence[str] = ()) -> "Sampler":
+    def of(cls, examples: Sequence[Example], config: Config, targets: Sequence[str] = ()) -> Sampler:
         """Synthetic hearts join the noises, or the network would learn that synthetic means no heart."""
         rng = np.random.default_rng(config.seed)
         clips = [

@@ -63,7 +63,7 @@ class Trainer:
         console: Console,
         start: HeartModel | None = None,
         targets: Sequence[str] = (),
-    ) -> "Trainer":
+    ) -> Trainer:
         choose_device(config.device)
         if start:
             _require_same_model(config, start)

@@ -21,7 +21,7 @@ NO_RESULT = dict.fromkeys(("next_step", "murmur", "outcome", "model", "error")) 
 }
 LABEL_COLUMNS = ("file", "patient", "site", "murmur", "outcome", *DETAILS)
 
-LabelledFile = tuple[Path, dict[str, str | None]]  # a stored file, and its row of labels.csv
+type LabelledFile = tuple[Path, dict[str, str | None]]  # a stored file, and its row of labels.csv
 
 
 def results_csv(store: Store) -> bytes:

@@ -32,7 +32,7 @@ def file_contents(recording: Recording) -> list[tuple[str, bytes | None]]:
     path = recording.path
     try:
         size_of(path)
-    except (OSError, StethosError):
+    except OSError, StethosError:
         return [(path.name, None)]
     if recording.rate_hz:
         _check_rate(path, recording.rate_hz)

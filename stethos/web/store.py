@@ -27,7 +27,7 @@ DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_WRITE")  # SQLite reports a used-up qu
 OWNER_ONLY_FOLDER, OWNER_ONLY_FILE = 0o700, 0o600
 KEY = "[0-9a-f]{32}"
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 class NotFound(StethosError):
@@ -117,18 +117,18 @@ class Store:
         return path.read_text()
 
     @contextmanager
-    def reading(self) -> Iterator["Tables"]:
+    def reading(self) -> Iterator[Tables]:
         with self._transaction("BEGIN") as tables:
             yield tables
 
     @contextmanager
-    def writing(self) -> Iterator["Tables"]:
+    def writing(self) -> Iterator[Tables]:
         """All of the changes are on the disk when the block ends, or none of them."""
         with self._transaction("BEGIN IMMEDIATE") as tables:
             yield tables
 
     @contextmanager
-    def adding(self, recordings: Sequence[StoredRecording]) -> Iterator["Tables"]:
+    def adding(self, recordings: Sequence[StoredRecording]) -> Iterator[Tables]:
         """As `writing`, for a block that writes the audio of these recordings."""
         try:
             with self.writing() as tables:
@@ -142,9 +142,9 @@ class Store:
                 self._marker(recording).unlink()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator["Tables"]:
+    def _transaction(self, begin: str) -> Iterator[Tables]:
         try:
-            with closing(sqlite3.connect(self.folder / DATABASE, WAIT_FOR_WRITER_S)) as connection:
+            with closing(sqlite3.connect(self.folder / DATABASE, timeout=WAIT_FOR_WRITER_S)) as connection:
                 connection.row_factory = sqlite3.Row
                 # Deleted rows are overwritten. A write-ahead log would keep copies of them, so there is none.
                 for setting in ("foreign_keys = ON", "secure_delete = ON", "synchronous = EXTRA"):
