@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.io import wavfile
 from sklearn.metrics import roc_auc_score
 
 from stethos.challenge.scorer import read_answers
@@ -17,10 +18,12 @@ from stethos.datasets.folders import read_datasets
 from stethos.io.tables import as_csv
 from stethos.logistic import sigmoid
 from tests.support import (
+    RATE_HZ,
     ROOT,
     as_spreadsheet,
     copy_patients,
     edit_patients,
+    heart_sound,
     patient_names,
     refusal,
     stethos,
@@ -296,6 +299,23 @@ def test_the_model_is_asked_where_the_outputs_do_not_say(test_data, tmp_path, ev
     seen = evaluate(few, ours, theirs, "--model=shipped", "--json")["seen"]
     assert seen == {str(ours): {"seen": count, "recordings": count}, str(theirs): None}
     assert "theirs: the model gives other results" in evaluate.warnings
+
+
+def test_a_repeated_recording_does_not_make_the_results_another_runs(tmp_path, evaluate):
+    data, outputs = tmp_path / "data", tmp_path / "outputs"
+    data.mkdir()
+    hiss = np.random.default_rng(0).integers(-3000, 3000, 10 * RATE_HZ, dtype=np.int16)
+    for name, sound in {"poor": hiss, "again": heart_sound(), "ill": heart_sound(murmur_level=0.4)}.items():
+        wavfile.write(data / f"{name}.wav", RATE_HZ, sound)
+    (data / "labels.csv").write_text(
+        "file,patient,site,murmur\npoor.wav,ana,MV,Absent\nagain.wav,ana,MV,Absent\nill.wav,ben,MV,Present\n"
+    )
+    stethos("screen", data, "--outputs", outputs)
+    assert (outputs / "ana.csv").read_text().splitlines()[2].startswith("0,1,0")
+    stored = evaluate(data, outputs, "--json")
+    assert stored["seen"] == {str(outputs): {"seen": 0, "recordings": 3}}
+    (outputs / "results.jsonl").unlink()
+    assert evaluate(data, outputs, "--json", "--model=shipped") == stored
 
 
 def test_results_of_another_run_are_not_used(study, tmp_path, evaluate):

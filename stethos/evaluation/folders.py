@@ -12,7 +12,7 @@ from stethos.errors import StethosError
 from stethos.evaluation.observations import Observation, Sample, column_names
 from stethos.evaluation.study import Study
 from stethos.evaluation.systems import Result, System, own_targets
-from stethos.inference.results_file import read_results
+from stethos.inference.results_file import read_results, stored_result
 from stethos.io.console import Console
 from stethos.io.files import first_bytes
 from stethos.io.tables import column_name
@@ -77,6 +77,6 @@ def read_study(
 
 def _screen(model: HeartModel, patients: Sequence[Patient], console: Console) -> dict[str, Result]:
     return {
-        patient.name: model.screen_patient(patient).as_dict(segments=False)
+        patient.name: stored_result(model.screen_patient(patient))
         for patient in console.progress(patients, "Screening", "patient")
     }

@@ -138,6 +138,7 @@ def _agree(result: Result, output: Result) -> bool:
     """They may not: `run_model.py` replaces output files, and leaves an earlier run's results there."""
     if not result:
         return False
+    result = result.get("output", result)
     labels = result["murmur"] or Murmur.UNKNOWN, result["outcome"] or Outcome.ABNORMAL
     return labels == (output["murmur"], output["outcome"]) and all(
         probability is None or math.isclose(probability, output["probabilities"][name], abs_tol=1e-4)

@@ -1,7 +1,6 @@
 """`results.jsonl` in a folder of outputs: what the Challenge's four-line files have no place for.
 
-A line holds one patient: `name`, which is that of their output file, and what `stethos screen --json`
-prints, without the segments.
+A line holds one patient: `name`, which is that of their output file, and their `stored_result`.
 """
 
 import json
@@ -25,8 +24,24 @@ def start_results(folder: Path, names: Iterable[str]) -> None:
     write_file(path, "".join(json.dumps(line) + "\n" for line in kept).encode())
 
 
+def stored_result(result: PatientResult) -> dict[str, Any]:
+    """What `stethos screen --json` prints, without the segments.
+
+    In an output file no recording replaces another. Where one does here, `output` says what that file holds.
+    """
+    stored, verdict = result.as_dict(segments=False), result.challenge_verdict
+    if any(recording.replaced for recording in result.recordings):
+        probabilities = verdict.probabilities.by_class()
+        stored["output"] = {
+            "murmur": verdict.murmur,
+            "outcome": verdict.outcome,
+            "probabilities": probabilities,
+        }
+    return stored
+
+
 def append_result(folder: Path, name: str, result: PatientResult) -> None:
-    line = {"name": name} | result.as_dict(segments=False)
+    line = {"name": name} | stored_result(result)
     with naming(folder / RESULTS), (folder / RESULTS).open("a", encoding="utf-8") as file:
         file.write(json.dumps(line) + "\n")
 
@@ -41,8 +56,7 @@ def read_results(folder: Path) -> dict[str, dict[str, Any]]:
             result = json.loads(line)
             results[result["name"]] = result
         except (ValueError, TypeError, KeyError) as error:
-            if line.strip() and number < len(
-                lines
-            ):  # a run that was cut short leaves an unfinished last line
+            # A run that was cut short leaves an unfinished last line.
+            if line.strip() and number < len(lines):
                 raise StethosError(f"{path}: line {number} is not a patient's result") from error
     return results
