@@ -1,8 +1,10 @@
 """What a command says while it works. All of it goes to stderr, which leaves stdout to results."""
 
 import sys
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from stethos.errors import printable
@@ -10,6 +12,8 @@ from stethos.io import ranks
 
 if TYPE_CHECKING:
     from tqdm import tqdm
+
+_BARS_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,7 @@ class Console:
 
     def say(self, text: str, level: int = 1) -> None:
         if self.verbosity >= level and ranks.leading():
-            # tqdm keeps the text clear of its bars. It is slow to import, and with no bar it is not needed.
-            write = sys.modules["tqdm"].tqdm.write if "tqdm" in sys.modules else print
+            write = _bars().write if _bars.cache_info().currsize else print  # it keeps text clear of the bars
             write(printable(text), file=sys.stderr)
 
     def tell_seen(self, seen: int, recordings: int) -> None:
@@ -41,9 +44,7 @@ class Console:
             )
 
     def progress[T](self, items: Iterable[T], title: str, unit: str, **options: Any) -> tqdm[T]:
-        from tqdm import tqdm
-
-        return tqdm(
+        return _bars()(
             items,
             desc=title,
             unit=unit,
@@ -52,3 +53,12 @@ class Console:
             maxinterval=30,
             **options,
         )
+
+
+@cache
+def _bars() -> type[tqdm[Any]]:
+    """tqdm is slow to import, so that waits for the first bar."""
+    from tqdm import tqdm
+
+    tqdm.set_lock(_BARS_LOCK)  # its own lock is for several processes, and starts one more
+    return tqdm
