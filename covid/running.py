@@ -19,11 +19,6 @@ FILES_AT_ONCE = 64
 def run(folder: Path, path: Path, output: Path, console: Console) -> None:
     entries, model = find_files(path), CoughModel.load(folder)
     claim_output(output)
-    if model.old_detector:
-        console.warn(
-            f"{folder}: its cough detector is from Stethos 0.1, and takes heart sounds and ticks for coughs. "
-            "Train the model again to get the new one"
-        )
 
     def predict(file: tuple[Entry, Clip]) -> Result:
         entry, clip = file
@@ -39,6 +34,11 @@ def run(folder: Path, path: Path, output: Path, console: Console) -> None:
     for batch in batched(files, FILES_AT_ONCE, strict=False):
         rows += parallel_map(predict, batch)
     write_results(output, rows)
+    if model.old_detector:
+        console.warn(
+            f"{folder}: its cough detector is from Stethos 0.1, and takes heart sounds and ticks for coughs. "
+            "Train the model again to get the new one"
+        )
     console.tell_seen(sum(row.seen for row in rows), len(rows))
     if missing := sum(row.probability is None for row in rows):
         console.warn(f"{missing} of {len(rows)} files have no probability; the column `reason` says why")
