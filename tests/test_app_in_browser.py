@@ -119,6 +119,24 @@ def test_a_recording_by_keyboard_gets_its_files_verdict(page, app, microphone, c
 
 
 @pytest.mark.slow
+def test_the_live_rate_outlasts_one_unsure_window_but_not_many(page, app, microphone):
+    microphone.write_bytes(as_microphone(EXAMPLES / "49678_PV.flac"))
+    open_new_patient(page, app, "unsure rate")
+    rates, shown = iter([88]), []
+
+    def answer(route):
+        shown.append(page.locator("#heart-rate").inner_text())
+        route.fulfill(json={"quality": "good", "heart_rate": next(rates, None)})
+
+    page.route("**/api/live", answer)
+    button(page, "Record").click()
+    expect(page.locator("#heart-rate")).to_have_text("88/min")
+    expect(page.locator("#heart-rate")).to_have_text("-")
+    assert shown[:3] == ["-", "88/min", "88/min"]
+    button(page, "Stop").click()
+
+
+@pytest.mark.slow
 def test_poor_sound_is_explained_while_recording_and_its_site_stays_chosen(page, app, microphone, tmp_path):
     microphone.write_bytes(
         as_microphone(save(tmp_path / "hiss.wav", np.random.default_rng(0).normal(size=40_000)))

@@ -14,6 +14,7 @@ const LONGEST_S = 60;
 const FEEDBACK_WINDOW_S = 10;
 const FEEDBACK_EVERY_MS = 400;
 const FEEDBACK_TIMEOUT_MS = 3000;
+const RATE_KEPT_MS = 3000; // one window of good sound may give no sure rate, and the next one does again
 const REDRAW_EVERY_MS = 50; // smooth enough, and it leaves an old laptop time for the sound
 const INPUT_STORAGE = "stethos.input";
 
@@ -128,11 +129,19 @@ function showFeedback({ quality = "unchecked", reason, heart_rate: heartRate }) 
     poor: ["Poor sound", reason && sentence(reason)],
     unchecked: ["The sound cannot be checked", "Stethos does not answer. You can go on: the recording is kept."],
   }[quality];
-  byId("heart-rate").textContent = heartRate ? `${Math.round(heartRate)}/min` : "-";
+  showHeartRate(heartRate, quality);
   const place = byId("quality");
   if (place.textContent === `${title} ${advice}`) return; // or a screen reader would say it again
   place.dataset.quality = quality;
   place.replaceChildren(html("strong", {}, title), " ", advice);
+}
+
+let rateShownAt = -Infinity;
+
+function showHeartRate(heartRate, quality) {
+  if (heartRate) rateShownAt = performance.now();
+  else if (quality === "good" && performance.now() - rateShownAt < RATE_KEPT_MS) return;
+  byId("heart-rate").textContent = heartRate ? `${Math.round(heartRate)}/min` : "-";
 }
 
 /** The chosen input stays chosen while it is unplugged, so that another is never used unnoticed. */
