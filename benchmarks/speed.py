@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 import venv
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,6 +30,7 @@ PYTHON, SHIPPED = sys.executable, WEIGHTS / "heart"
 STETHOS, COVID = (PYTHON, "-m", "stethos"), (PYTHON, "-m", "covid")
 STOPWATCH = Path(__file__).with_name("stopwatch.py")
 QUICK_S, REPEATS = 12, 5
+SAMPLING_SHARE = 0.02  # of a core: measuring gigabytes of shared pages would otherwise slow the job
 IMPORTS = "import numpy, av, onnxruntime"
 
 
@@ -40,19 +42,21 @@ class Job(NamedTuple):
 
 def measure(command: Sequence[object]) -> tuple[float, float]:
     """Seconds, and peak gigabytes: the exact peak of one process, or the sampled sum with its workers."""
-    words, together = list(map(str, command)), 0
+    words, together, wait_s = list(map(str, command)), 0, 0.25
     pipe = subprocess.PIPE
     with subprocess.Popen(
         [PYTHON, "-S", STOPWATCH, *words], stdout=pipe, stderr=pipe, text=True
     ) as stopwatch:
         while True:
             with suppress(subprocess.TimeoutExpired):
-                figures, errors = stopwatch.communicate(timeout=0.25)
+                figures, errors = stopwatch.communicate(timeout=wait_s)
                 break
+            started = time.process_time()
             with suppress(psutil.Error):
                 family = psutil.Process(stopwatch.pid).children(recursive=True)
                 if len(family) > 1:  # shared pages count once
                     together = max(together, sum(process.memory_full_info().pss for process in family))
+            wait_s = max(0.25, (time.process_time() - started) / SAMPLING_SHARE)
     if stopwatch.returncode:
         sys.exit(f"{errors}{shlex.join(words)} failed with status {stopwatch.returncode}")
     seconds, alone = map(float, figures.split())
