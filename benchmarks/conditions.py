@@ -13,7 +13,7 @@ from av.filter import Graph
 from numpy.random import Generator
 from scipy.signal import resample_poly
 
-from benchmarks.sounds import RATE_HZ, Source, drift, filtered, unit_power
+from benchmarks.sounds import RATE_HZ, Source, drift, filtered, hiss, unit_power
 from stethos.types import Array
 
 type Condition = Callable[[Generator, Array], Array]
@@ -28,7 +28,8 @@ def harsh(noises: Mapping[str, Source]) -> dict[str, Condition]:
             for snr_db in (10, 0)
         },
         "Gate (agate)": gate,
-        "Hard gate (agate)": partial(gate, closed=(0.85, 0.93)),
+        "Hard gate (agate)": hard_gate,
+        "Hard gate, then hiss at 25 dB": gate_then_hiss,
         "Noise suppression (afftdn)": suppression,
         "Strong noise suppression (afftdn)": partial(suppression, floor_db=(-24, -20)),
         "Fast gain (dynaudnorm)": fast_gain,
@@ -59,6 +60,15 @@ def gate(rng: Generator, sound: Array, closed: tuple[float, float] = (0.7, 0.85)
     sound = _peak_of_one(sound)
     threshold = np.quantile(levels(sound), rng.uniform(*closed))
     return ffmpeg(sound, "agate", f"threshold={threshold}:ratio=20:range=0.01:knee=1:attack=3:release=15")
+
+
+def hard_gate(rng: Generator, sound: Array) -> Array:
+    return gate(rng, sound, closed=(0.85, 0.93))
+
+
+def gate_then_hiss(rng: Generator, sound: Array) -> Array:
+    """Some phones fill the silence that their gate leaves, which hides that there was a gate."""
+    return noisy(hiss, 25, 25)(rng, hard_gate(rng, sound))
 
 
 def suppression(rng: Generator, sound: Array, floor_db: tuple[float, float] = (-32, -24)) -> Array:
