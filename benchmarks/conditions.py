@@ -29,7 +29,7 @@ def harsh(noises: Mapping[str, Source]) -> dict[str, Condition]:
         },
         "Gate (agate)": gate,
         "Hard gate (agate)": hard_gate,
-        "Hard gate, then hiss at 25 dB": gate_then_hiss,
+        "Hard gate, then hiss": gate_then_hiss,
         "Noise suppression (afftdn)": suppression,
         "Strong noise suppression (afftdn)": partial(suppression, floor_db=(-24, -20)),
         "Fast gain (dynaudnorm)": fast_gain,
@@ -67,7 +67,7 @@ def hard_gate(rng: Generator, sound: Array) -> Array:
 
 
 def gate_then_hiss(rng: Generator, sound: Array) -> Array:
-    """Some phones fill the silence that their gate leaves, which hides that there was a gate."""
+    """Some phones fill the silence that their gate leaves, which hides the gate. The hiss is 25 dB down."""
     return noisy(hiss, 25, 25)(rng, hard_gate(rng, sound))
 
 
